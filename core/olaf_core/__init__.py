@@ -1,0 +1,1 @@
+"""What the roles agree on: the experiment, its plan, the wire format and the compiled program."""

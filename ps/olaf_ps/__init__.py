@@ -1,0 +1,1 @@
+"""The parameter server: applies segments and publishes versions as patches."""

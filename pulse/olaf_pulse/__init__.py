@@ -1,0 +1,1 @@
+"""PULSE patches: lossless, sparse updates of weights."""
