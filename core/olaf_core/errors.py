@@ -1,0 +1,20 @@
+"""The errors that a user sees as one line, with no traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A file, flag or argument is wrong. The message names the cause and the fix."""
+
+
+class RunError(RuntimeError):
+    """A run cannot go on. The message names the part that failed."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """Finish a message about a mistyped `word` with the nearest choice, or with all of them."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    if nearest := get_close_matches(word.lower(), by_lower_case, n=1):
+        return f"did you mean '{by_lower_case[nearest[0]]}'?"
+    return f"choose from {', '.join(by_lower_case.values())}"

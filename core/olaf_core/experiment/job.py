@@ -1,0 +1,100 @@
+"""The settings of a job: its task, its clusters, how workers send and how its server steps."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator
+
+from olaf_core.experiment.base import AnyCase, DurationMs, Settings
+from olaf_core.experiment.learning import ModelSettings, PpoSettings
+from olaf_core.experiment.queue import Threshold
+
+MAX_CLUSTERS = 255
+MAX_WORKERS = 4095
+
+
+class ClusterSettings(Settings):
+    """A set of workers whose updates may be merged."""
+
+    workers: int | None = Field(None, ge=0, le=MAX_WORKERS)
+    """Workers in this cluster, if not the job's `workers`."""
+    switch: str | None = None
+    """The switch that they hang on. By default they are dealt out over the outermost switches."""
+    quota: int | None = Field(None, ge=1)
+    """The most slots that this cluster may hold. By default it may hold any."""
+    threshold: Threshold | None = None
+    """The reward threshold for this cluster, if not the queue's."""
+
+
+class SendSettings(Settings):
+    """When a worker sends an update, given the switch's feedback."""
+
+    rule: Annotated[str, AnyCase] = "boost"
+    """`decay`, `boost`, `always`, or your own function as `module:name`."""
+    alpha: float = Field(0.2, ge=0)
+    """`decay`: the extra probability just after an ACK."""
+    beta: float = Field(0.05, ge=0)
+    """`decay`: how fast the extra probability fades, per millisecond."""
+    patience: DurationMs = 100.0
+    """`boost`: how long a worker goes without an ACK before it gets bolder."""
+    boldness: float = Field(0.005, ge=0)
+    """`boost`: the probability gained per millisecond after that."""
+    max_skips: int = Field(7, ge=0)
+    """A worker never holds back more updates than this in a row."""
+    fold_age: DurationMs = 200.0
+    """A held-back update is folded into the next ones until it is this old."""
+    unrated_every: int = Field(8, ge=1)
+    """Every so many sends go without a reward, so that the filter silences no worker for good."""
+
+
+class ServerSettings(Settings):
+    """How the parameter server turns segments into steps."""
+
+    optimiser: Annotated[Literal["adam", "sgd"], AnyCase] | None = None
+    """By default `adam` for gradients, and `sgd` for the weight changes of local steps."""
+    learning_rate: float | None = Field(None, gt=0)
+    """By default 0.001 for `adam` and 0.25 for `sgd`."""
+    halve_rate_after: int | None = Field(None, ge=1)
+    """Divide the rate by 1 + env steps / this. By default the rate stays."""
+    beta1: float = Field(0.5, ge=0, lt=1)
+    """Adam's momentum. Stale gradients bring momentum of their own, so it is lower than usual."""
+    beta2: float = Field(0.999, ge=0, lt=1)
+    """The decay of Adam's mean square."""
+    max_staleness: int = Field(64, ge=0)
+    """Drop a segment if its shard has been stepped more often than this since its version."""
+    checkpoint_every: DurationMs = 15_000.0
+    """The time between checkpoints."""
+
+
+class Job(Settings):
+    """One model, and the workers that train it."""
+
+    env: str = "CartPole-v1"
+    """A Gymnasium id, or `module:Id` for one that `module` registers."""
+    name: str | None = Field(None, pattern=r"^\w[\w.-]*$")
+    """What results call this job. By default, its env's id."""
+    target_reward: float | None = None
+    """Stop once an evaluation's mean reaches this. By default, the env's own threshold."""
+    max_steps: int = Field(1_000_000, ge=1)
+    """Stop after this many env steps, over all workers."""
+    eval_episodes: int = Field(100, ge=1)
+    """Episodes in the evaluation that decides whether the target is reached."""
+    clusters: tuple[ClusterSettings, ...] = (ClusterSettings(), ClusterSettings())
+    """How many clusters, or a table for each."""
+    workers: int = Field(2, ge=1, le=MAX_WORKERS)
+    """Workers in each cluster."""
+    model: ModelSettings = ModelSettings()
+    ppo: PpoSettings = PpoSettings()
+    send: SendSettings = SendSettings()
+    server: ServerSettings = ServerSettings()
+
+    @field_validator("clusters", mode="before")
+    @classmethod
+    def _count_or_tables(cls, clusters: Any) -> Any:
+        count = len(clusters) if isinstance(clusters, list | tuple) else clusters
+        if type(count) is not int or not 1 <= count <= MAX_CLUSTERS:
+            raise ValueError(f"{count!r} is not a number of clusters from 1 to {MAX_CLUSTERS}")
+        return [{}] * count if clusters is count else clusters
+
+    @property
+    def label(self) -> str:
+        return self.name or self.env.rpartition(":")[2].replace("/", "-")
