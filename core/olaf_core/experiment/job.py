@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator
 
 from olaf_core.experiment.base import AnyCase, DurationMs, Settings
-from olaf_core.experiment.learning import ModelSettings, PpoSettings
+from olaf_core.experiment.learning import Arguments, ModelSettings, PpoSettings, WrapperSettings
 from olaf_core.experiment.queue import Threshold
 
 MAX_CLUSTERS = 255
-MAX_WORKERS = 4095
+MAX_WORKERS = 4000
 
 
 class ClusterSettings(Settings):
@@ -70,6 +70,10 @@ class Job(Settings):
 
     env: str = "CartPole-v1"
     """A Gymnasium id, or `module:Id` for one that `module` registers."""
+    env_args: Arguments = Field(default_factory=dict)
+    """Keyword arguments for `gymnasium.make`: the env's own, and `max_episode_steps`."""
+    wrappers: tuple[WrapperSettings, ...] = ()
+    """Wrappers around the env, innermost first."""
     name: str | None = Field(None, pattern=r"^\w[\w.-]*$")
     """What results call this job. By default, its env's id."""
     target_reward: float | None = None

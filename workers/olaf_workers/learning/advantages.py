@@ -1,0 +1,48 @@
+"""Turns a rollout into a batch for the loss, by generalised advantage estimation."""
+
+import numpy as np
+
+from olaf_core.experiment.learning import PpoSettings
+from olaf_core.model import Floats
+from olaf_workers.learning.network import Batch
+from olaf_workers.learning.policy import Policy
+from olaf_workers.learning.rollout import Rollout
+
+
+def make_batch(rollout: Rollout, policy: Policy, ppo: PpoSettings) -> Batch:
+    steps, envs = rollout.rewards.shape
+    observations = policy.normaliser.observations(
+        rollout.observations.reshape(steps * envs + envs, -1)
+    )
+    values = policy.network.values(observations).reshape(steps + 1, envs)
+    next_values = _next_values(rollout, values, policy)
+    surprises = policy.normaliser.rewards(rollout.rewards) + ppo.gamma * next_values - values[:-1]
+    advantages = _sum_ahead(surprises, np.where(rollout.ended, 0, ppo.gamma * ppo.gae_lambda))
+    returns = advantages + values[:-1]
+    if ppo.normalise_advantages and advantages.size > 1:
+        advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+
+    observations, actions = observations[:-envs], rollout.actions.reshape(steps * envs, -1)
+    log_probabilities = policy.distribution.log_probability(
+        policy.network.outputs(observations),
+        policy.distribution.log_std(policy.network.weights),
+        actions,
+    )
+    return Batch(observations, actions, log_probabilities, advantages.ravel(), returns.ravel())
+
+
+def _next_values(rollout: Rollout, values: Floats, policy: Policy) -> Floats:
+    """Nothing follows a terminal state, but a time limit only hides what would have followed."""
+    next_values = np.where(rollout.ended, np.float32(0), values[1:])
+    if rollout.cut_short:
+        last_seen = policy.normaliser.observations(np.stack(list(rollout.cut_short.values())))
+        for at, value in zip(rollout.cut_short, policy.network.values(last_seen), strict=True):
+            next_values[at] = value
+    return next_values
+
+
+def _sum_ahead(surprises: Floats, decays: Floats) -> Floats:
+    sums = surprises.astype(np.float32)
+    for step in reversed(range(len(sums) - 1)):
+        sums[step] += decays[step] * sums[step + 1]
+    return sums

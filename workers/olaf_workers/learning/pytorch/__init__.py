@@ -1,0 +1,1 @@
+"""The reference backend, which runs any torch model. Nothing outside this package imports torch."""

@@ -1,0 +1,87 @@
+"""An env that writes its observations into rows, and is named whenever it misbehaves."""
+
+import math
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from olaf_core.errors import InputError, RunError
+from olaf_core.experiment import Job
+from olaf_core.model import Floats
+from olaf_workers.learning.task.layout import Layout
+from olaf_workers.learning.task.making import make_env, missing_package
+from olaf_workers.learning.user_code import describe
+
+
+class Outcome(NamedTuple):
+    reward: float
+    terminated: bool
+    truncated: bool
+
+
+class FlatEnv:
+    """It never resets itself, so the last observation of an episode is never lost.
+
+    Learners step a list of these, with one pass through the model for all. Gymnasium's
+    SyncVectorEnv would double the cost of a cheap step, and cannot retire envs one by one.
+    """
+
+    def __init__(self, job: Job, **overrides: Any) -> None:
+        self._name = job.env
+        self.env = make_env(job, **overrides)
+        self.layout = Layout.of(self.env, job.env)
+        self.episode_steps = 0
+        self.episode_return = 0.0
+
+    def reset(self, row: Floats, seed: int | None = None) -> None:
+        self.episode_steps, self.episode_return = 0, 0.0
+        try:
+            result = self.env.reset(seed=seed)
+        except Exception as error:
+            raise self._fault(f"raised {describe(error)}") from error
+        if not isinstance(result, tuple) or len(result) != 2:
+            raise self._fault("did not return (observation, info)")
+        self._write(result[0], row)
+
+    def step(self, action: Any, row: Floats) -> Outcome:
+        self.episode_steps += 1
+        try:
+            observation, reward, terminated, truncated, _ = self.env.step(action)
+            outcome = Outcome(_number(reward), bool(terminated), bool(truncated))
+        except Exception as error:
+            raise self._fault(f"raised {describe(error)}") from error
+        if not math.isfinite(outcome.reward):
+            raise self._fault(f"returned a reward of {outcome.reward} for action {action}")
+        self._write(observation, row)
+        self.episode_return += outcome.reward
+        return outcome
+
+    def render(self) -> Any:
+        try:
+            return self.env.render()
+        except gym.error.DependencyNotInstalled as error:
+            raise InputError(f"drawing '{self._name}' needs {missing_package(error)}") from None
+        except Exception as error:
+            raise RunError(f"env '{self._name}' raised {describe(error)} in render()") from error
+
+    def close(self) -> None:
+        self.env.close()
+
+    def _write(self, observation: Any, row: Floats) -> None:
+        try:
+            self.layout.observations.write(observation, row)
+        except (LookupError, TypeError, ValueError, OverflowError) as error:
+            raise self._fault(f"returned an observation outside its space ({error!r})") from error
+        if np.count_nonzero(np.isfinite(row)) < len(row):
+            shown = " ".join(str(observation).split())[:200]
+            raise self._fault(f"returned an observation with NaN or infinity, {shown},")
+
+    def _fault(self, what: str) -> RunError:
+        where = f"step {self.episode_steps} of an episode" if self.episode_steps else "reset()"
+        return RunError(f"env '{self._name}' {what} in {where}")
+
+
+def _number(reward: Any) -> float:
+    """Many envs give an array of one element, which `float` no longer takes."""
+    return float(reward.item() if isinstance(reward, np.ndarray) else reward)
