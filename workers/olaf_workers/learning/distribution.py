@@ -56,7 +56,9 @@ class Distribution:
 
     def deviations(self, outputs: Floats, log_std: Floats, actions: Floats) -> Floats:
         """How many standard deviations each real number lies above its mean."""
-        return (actions[:, self.choices :] - outputs[:, self.first_mean :]) * np.exp(-log_std)
+        deviations = actions[:, self.choices :] - outputs[:, self.first_mean :]
+        deviations *= np.exp(-log_std)
+        return deviations
 
     def log_probability(self, outputs: Floats, log_std: Floats, actions: Floats) -> Floats:
         total = np.zeros(len(outputs), np.float32)

@@ -78,7 +78,7 @@ class PpoLearner:
         self._collector.close()
 
     def _descend(self, batch: Batch) -> tuple[float, Floats]:
-        """One overflow costs its rollout and no more; a model that always overflows ends the run."""
+        """An overflow costs only its rollout, but a model that always overflows ends the run."""
         try:
             loss, update = self._descent.loss_and_update(batch)
         except FloatingPointError as error:

@@ -31,7 +31,7 @@ def record_video(job: Job, model: Model, path: Path, seed: int) -> None:
         options = _options(path, env.env.metadata.get("render_fps") or 30)
         with imageio.get_writer(draft, mode="I", **options) as writer, one_thread():
             for frame in _frames(env, policy, seed):
-                writer.append_data(frame)  # type: ignore[attr-defined]
+                writer.append_data(frame)
 
 
 def _check_can_record(job: Job, path: Path) -> None:

@@ -1,4 +1,4 @@
-"""A tanh MLP whose weights lie in a flat array, as torch orders them: each matrix, then its bias."""
+"""A tanh MLP whose weights lie in a flat array in torch's order: each matrix, then its bias."""
 
 import math
 from itertools import pairwise

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from gymnasium import spaces
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from olaf_core.errors import InputError
@@ -43,7 +44,7 @@ class StandalonePolicy(nn.Module):
         return nest(actions.space, {part.keys: _action(best, part) for part in actions.parts})
 
     def _normalise(self, rows: Tensor) -> Tensor:
-        mean, scale = torch.tensor(self._normaliser.mean), torch.tensor(self._normaliser.scale)
+        mean, scale = _constant(self._normaliser.mean), _constant(self._normaliser.scale)
         if not len(mean):
             return rows
         reals = ((rows[:, : len(mean)] - mean) * scale).clamp(-LIMIT, LIMIT)
@@ -56,17 +57,22 @@ def _columns(values: Tensor, part: ObservationPart) -> Tensor:
         sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
         starts = np.ravel(space.start)
         options = [start + np.arange(size) for start, size in zip(starts, sizes, strict=True)]
-        owners = torch.tensor(np.repeat(np.arange(len(sizes)), sizes))
-        rows = rows[:, owners] == torch.tensor(np.concatenate(options))
-    # Not a cast, which would tie the program to the example's dtype.
-    return rows.type(torch.float32)
+        owners = _constant(np.repeat(np.arange(len(sizes)), sizes))
+        rows = rows[:, owners] == _constant(np.concatenate(options))
+    # A cast would tie the program to the example's dtype, which envs often do not keep to.
+    return torch.empty(rows.shape, dtype=torch.float32).copy_(rows)
 
 
 def _action(rows: Tensor, part: ActionPart) -> Tensor:
-    values = torch.tensor(part.offset) + torch.tensor(part.scale) * rows[:, part.columns]
-    values = values.clamp(torch.tensor(part.low), torch.tensor(part.high))
+    values = _constant(part.offset) + _constant(part.scale) * rows[:, part.columns]
+    values = values.clamp(_constant(part.low), _constant(part.high))
     values = values.round() if part.whole_numbers else values
     return values.to(_zeros(part).dtype).reshape(rows.shape[0], *(part.space.shape or ()))
+
+
+def _constant(array: NDArray[Any]) -> Tensor:
+    """In memory of its own: torch fails to save constants that are parts of one array."""
+    return torch.from_numpy(array.copy())
 
 
 def _zeros(part: ActionPart | ObservationPart) -> Tensor:
