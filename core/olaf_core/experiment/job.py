@@ -28,7 +28,7 @@ class ClusterSettings(Settings):
 class SendSettings(Settings):
     """When a worker sends an update, given the switch's feedback."""
 
-    rule: Annotated[str, AnyCase] = "boost"
+    rule: str = "boost"
     """`decay`, `boost`, `always`, or your own function as `module:name`."""
     alpha: float = Field(0.2, ge=0)
     """`decay`: the extra probability just after an ACK."""
@@ -38,7 +38,7 @@ class SendSettings(Settings):
     """`boost`: how long a worker goes without an ACK before it gets bolder."""
     boldness: float = Field(0.005, ge=0)
     """`boost`: the probability gained per millisecond after that."""
-    max_skips: int = Field(7, ge=0)
+    max_skips: int = Field(7, ge=0, le=1000)
     """A worker never holds back more updates than this in a row."""
     fold_age: DurationMs = 200.0
     """A held-back update is folded into the next ones until it is this old."""
@@ -61,7 +61,11 @@ class ServerSettings(Settings):
     """The decay of Adam's mean square."""
     max_staleness: int = Field(64, ge=0)
     """Drop a segment if its shard has been stepped more often than this since its version."""
-    checkpoint_every: DurationMs = 15_000.0
+    max_trusted: int = Field(8, ge=1)
+    """The step grows with the square root of a segment's contributors, up to this many."""
+    publish_every: DurationMs = 10.0
+    """The least time between versions. A slow link makes it longer."""
+    checkpoint_every: DurationMs = Field(15_000.0, ge=100)
     """The time between checkpoints."""
 
 
@@ -82,6 +86,8 @@ class Job(Settings):
     """Stop after this many env steps, over all workers."""
     eval_episodes: int = Field(100, ge=1)
     """Episodes in the evaluation that decides whether the target is reached."""
+    hang_timeout: DurationMs = Field(120_000.0, ge=100)
+    """A worker that takes longer than this over one update is ended, with its traceback."""
     clusters: tuple[ClusterSettings, ...] = (ClusterSettings(), ClusterSettings())
     """How many clusters, or a table for each."""
     workers: int = Field(2, ge=1, le=MAX_WORKERS)

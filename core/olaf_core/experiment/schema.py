@@ -10,7 +10,7 @@ from olaf_core.experiment.job import MAX_CLUSTERS, MAX_WORKERS, Job
 from olaf_core.experiment.queue import QueueSettings
 from olaf_core.experiment.topology import Topology
 
-MAX_JOBS = 16
+MAX_JOBS = 15
 
 
 class Experiment(Settings):

@@ -1,0 +1,67 @@
+"""Age of Model and silence: the sawtooth of one cluster, and fairness among clusters."""
+
+from collections.abc import Sequence
+
+from pydantic import BaseModel
+
+
+class AgeSummary(BaseModel, frozen=True):
+    mean_ms: float
+    """The time average, averaged over shards."""
+    mean_peak_ms: float
+    """The age just before a delivery, on average."""
+    max_ms: float
+    worst_shard_ms: float
+    """The time average of the shard that fared worst."""
+    now_ms: float
+
+
+class Sawtooth:
+    """Per shard, the time since the newest stamp delivered.
+
+    Stamped with generation times this is the Age of Model; with arrival times, silence.
+    """
+
+    def __init__(self, shards: int, start_us: int) -> None:
+        self._start_us = start_us
+        self._stamps_us = [start_us] * shards
+        self._updated_us = [start_us] * shards
+        self._areas = [0.0] * shards
+        self._peaks = 0
+        self._peak_total_us = 0
+        self._max_us = 0
+
+    def deliver(self, shard: int, stamp_us: int, now_us: int) -> None:
+        if stamp_us <= self._stamps_us[shard]:
+            return
+        peak_us = now_us - self._stamps_us[shard]
+        self._peaks += 1
+        self._peak_total_us += peak_us
+        self._max_us = max(self._max_us, peak_us)
+        self._areas[shard] = self._area(shard, now_us)
+        self._stamps_us[shard] = min(stamp_us, now_us)
+        self._updated_us[shard] = now_us
+
+    def summary(self, now_us: int) -> AgeSummary:
+        elapsed_us = max(now_us - self._start_us, 1)
+        ages_us = [now_us - stamp_us for stamp_us in self._stamps_us]
+        means_us = [self._area(shard, now_us) / elapsed_us for shard in range(len(ages_us))]
+        return AgeSummary(
+            mean_ms=sum(means_us) / len(means_us) / 1000,
+            mean_peak_ms=(self._peak_total_us / self._peaks if self._peaks else max(ages_us))
+            / 1000,
+            max_ms=max(self._max_us, *ages_us) / 1000,
+            worst_shard_ms=max(means_us) / 1000,
+            now_ms=sum(ages_us) / len(ages_us) / 1000,
+        )
+
+    def _area(self, shard: int, now_us: int) -> float:
+        since_us = self._updated_us[shard]
+        midway_age_us = (since_us + now_us) / 2 - self._stamps_us[shard]
+        return self._areas[shard] + midway_age_us * (now_us - since_us)
+
+
+def jain(values: Sequence[float]) -> float:
+    """Jain's index: 1 when all are equal, 1/n when one has everything."""
+    squares = sum(value**2 for value in values)
+    return sum(values) ** 2 / (len(values) * squares) if squares else 1.0

@@ -1,0 +1,186 @@
+"""The plan: all that any role needs to know, as a pure function of an experiment and its sites."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ValidationError
+
+from olaf_core.errors import InputError, suggest
+from olaf_core.experiment import Experiment, Job
+from olaf_core.experiment.queue import MAX_SLOTS
+from olaf_core.experiment.topology import Uplink
+from olaf_core.model import ModelShape
+from olaf_core.program import KEYS
+from olaf_core.shards import Sharding
+from olaf_core.sites import Address, ServerSite, Sites, SwitchSite
+
+# Even with no bottleneck, bursts are paced, or a large model would overflow socket buffers.
+FASTEST_BPS = 400e6
+
+
+@dataclass(frozen=True)
+class WorkerPlan:
+    """Jobs, their clusters and their workers are numbered from 1."""
+
+    job: int
+    cluster: int
+    number: int
+    """Zero asks the server for one."""
+    switch: str
+
+    @property
+    def name(self) -> str:
+        return f"j{self.job}w{self.number}"
+
+
+@dataclass(frozen=True)
+class JobPlan:
+    number: int
+    settings: Job
+    sharding: Sharding
+    site: ServerSite
+    workers: int
+    up_bps: float
+    down_bps: float
+    """This job's share of the slowest link down."""
+    pads_credits: bool
+
+
+def planned_workers(experiment: Experiment) -> list[WorkerPlan]:
+    workers = []
+    for job_number, job in enumerate(experiment.jobs, 1):
+        numbers = itertools.count(1)
+        leaves = itertools.cycle(experiment.topology.leaves)
+        for cluster_number, cluster in enumerate(job.clusters, 1):
+            for _ in range(job.workers if cluster.workers is None else cluster.workers):
+                switch = cluster.switch or next(leaves)
+                workers.append(WorkerPlan(job_number, cluster_number, next(numbers), switch))
+    return workers
+
+
+def loopback_sites(experiment: Experiment, ports: Iterator[int]) -> Sites:
+    """Every role on this machine, on the given free ports."""
+
+    def address() -> Address:
+        return Address(ip="127.0.0.1", udp_port=next(ports))
+
+    def grpc() -> str:
+        return f"127.0.0.1:{next(ports)}"
+
+    return Sites(
+        switches={
+            name: SwitchSite(grpc=grpc(), uplink=address(), access=address())
+            for name in experiment.topology.uplinks
+        },
+        servers=tuple(ServerSite(address=address(), grpc=grpc()) for _ in experiment.jobs),
+        workers={worker.name: address() for worker in planned_workers(experiment)},
+    )
+
+
+class Plan(BaseModel, frozen=True):
+    format: Literal[1] = 1
+    experiment: Experiment
+    shapes: tuple[ModelShape, ...]
+    sites: Sites
+    program: Path | None = None
+    """A user's own compiled P4 program."""
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
+        except ValidationError as error:
+            first = error.errors()[0]
+            key = ".".join(map(str, first["loc"]))
+            raise InputError(f"{path} is not a plan of OLAF's: {key} {first['msg']}") from None
+
+    def save(self, path: Path) -> None:
+        draft = path.with_suffix(".partial")
+        draft.write_text(self.model_dump_json(indent=2, exclude_none=True) + "\n")
+        draft.replace(path)
+
+    @property
+    def workers(self) -> list[WorkerPlan]:
+        return planned_workers(self.experiment)
+
+    @property
+    def jobs(self) -> list[JobPlan]:
+        topology, jobs = self.experiment.topology, self.experiment.jobs
+        links = topology.uplinks.values()
+        return [
+            JobPlan(
+                number,
+                job,
+                Sharding.fitting(shape, topology.mtu),
+                site,
+                workers=sum(worker.job == number for worker in self.workers),
+                up_bps=min(FASTEST_BPS, *(link.bottleneck for link in links)),
+                down_bps=min(FASTEST_BPS, *(link.downward.bottleneck for link in links))
+                / len(jobs),
+                pads_credits=not topology.loop,
+            )
+            for number, (job, shape, site) in enumerate(
+                zip(jobs, self.shapes, self.sites.servers, strict=True), 1
+            )
+        ]
+
+    def job(self, label: str | None) -> JobPlan:
+        """A job by its name. A plan of one job needs none."""
+        jobs = {job.settings.label: job for job in self.jobs}
+        if label is None and len(jobs) == 1:
+            return self.jobs[0]
+        if label not in jobs:
+            raise InputError(f"which job? {suggest(label or '', jobs)}")
+        return jobs[label]
+
+    def worker(self, label: str | None, number: int) -> WorkerPlan:
+        job = self.job(label)
+        for worker in self.workers:
+            if (worker.job, worker.number) == (job.number, number):
+                return worker
+        raise InputError(f"the plan has workers 1 to {job.workers}, and no worker {number}")
+
+    def further_worker(self, label: str | None, cluster: int) -> WorkerPlan:
+        """One that the experiment does not list. The server numbers it when it joins."""
+        job = self.job(label)
+        clusters = job.settings.clusters
+        if not 1 <= cluster <= len(clusters):
+            raise InputError(f"the job has clusters 1 to {len(clusters)}, and no cluster {cluster}")
+        switch = clusters[cluster - 1].switch or self.experiment.topology.leaves[0]
+        return WorkerPlan(job.number, cluster, 0, switch)
+
+    @property
+    def demand(self) -> int:
+        """The slots that hold one whole update of every cluster."""
+        return sum(len(job.settings.clusters) * job.sharding.shards for job in self.jobs)
+
+    @property
+    def capacity(self) -> int:
+        return self.experiment.queue.capacity or self.demand
+
+    def uplink(self, switch: str) -> Uplink:
+        uplinks = self.experiment.topology.uplinks
+        if switch not in uplinks:
+            raise InputError(f"no switch is named '{switch}'; {suggest(switch, uplinks)}")
+        return uplinks[switch]
+
+    def switch_id(self, switch: str) -> int:
+        return list(self.experiment.topology.uplinks).index(switch) + 1
+
+
+def make_plan(
+    experiment: Experiment, shapes: list[ModelShape], sites: Sites, program: Path | None = None
+) -> Plan:
+    plan = Plan(experiment=experiment, shapes=tuple(shapes), sites=sites, program=program)
+    if plan.demand > KEYS or plan.capacity > MAX_SLOTS:
+        raise InputError(
+            f"these clusters and models have {plan.demand} shards in all, but the program is "
+            f"compiled for {KEYS} shards in {MAX_SLOTS} slots; "
+            "use fewer clusters or a smaller model"
+        )
+    return plan

@@ -1,0 +1,64 @@
+"""The parameter server's gRPC service, as its callers see it. Messages are plain bytes."""
+
+import struct
+from typing import NamedTuple
+
+import grpc
+from pydantic import TypeAdapter
+
+from olaf_core.checkpoint import Checkpoint
+from olaf_core.status import Member, ServerStatus
+
+SERVICE = "olaf.v1.ParameterServer"
+ROSTER = TypeAdapter(list[Member])
+CATCH_UP_REQUEST = struct.Struct("!Q")
+CATCH_UP_HEADER = struct.Struct("!IQ")
+
+_OPTIONS = [
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 500),
+]
+
+
+class ServerUnreachableError(ConnectionError):
+    pass
+
+
+class CatchUp(NamedTuple):
+    server_epoch: int
+    version: int
+    patch: bytes
+
+
+class ServerClient:
+    def __init__(self, address: str) -> None:
+        self._address = address
+        self._channel = grpc.insecure_channel(address, options=_OPTIONS)
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def status(self) -> ServerStatus:
+        return ServerStatus.model_validate_json(self._call("Status"))
+
+    def roster(self) -> list[Member]:
+        return ROSTER.validate_json(self._call("Roster"))
+
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint.from_bytes(self._call("Checkpoint", timeout_s=120))
+
+    def catch_up(self, base_hash: int) -> CatchUp:
+        """A patch to the newest version: from that base if the server still has it, else whole."""
+        reply = self._call("CatchUp", CATCH_UP_REQUEST.pack(base_hash), timeout_s=120)
+        server_epoch, version = CATCH_UP_HEADER.unpack_from(reply)
+        return CatchUp(server_epoch, version, reply[CATCH_UP_HEADER.size :])
+
+    def _call(self, method: str, request: bytes = b"", timeout_s: float = 5) -> bytes:
+        call: grpc.UnaryUnaryMultiCallable[bytes, bytes]
+        call = self._channel.unary_unary(f"/{SERVICE}/{method}")
+        try:
+            return call(request, timeout_s)
+        except grpc.RpcError as error:
+            raise ServerUnreachableError(f"no server answers at {self._address}") from error

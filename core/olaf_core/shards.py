@@ -1,0 +1,54 @@
+"""How a model is cut into shards that each fit one packet."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+from olaf_core.model import ModelShape
+from olaf_core.wire.lanes import MAX_WORDS, WORD_BYTES, WORD_LANES
+from olaf_core.wire.layouts import FRAMING_BYTES, IP_UDP_BYTES, SEGMENT
+
+_HISTORY_BYTES = 256 * 2**20
+
+
+@dataclass(frozen=True)
+class Sharding:
+    shape: ModelShape
+    values: int
+    """Weights in every shard but the last."""
+    max_datagram_bytes: int
+
+    @classmethod
+    def fitting(cls, shape: ModelShape, mtu: int) -> Self:
+        room = mtu - IP_UDP_BYTES
+        return cls(shape, min((room - SEGMENT.size) // WORD_BYTES, MAX_WORDS) * WORD_LANES, room)
+
+    @property
+    def shards(self) -> int:
+        """Segments in an update."""
+        return math.ceil(self.shape.parameters / self.values)
+
+    @property
+    def view_shards(self) -> int:
+        """Blocks in a patch. The statistics follow the weights, and may need more."""
+        return math.ceil(self.shape.elements / self.values)
+
+    @property
+    def frame_bytes(self) -> int:
+        """The size on the link of a full segment."""
+        return FRAMING_BYTES + SEGMENT.size + self.values // WORD_LANES * WORD_BYTES
+
+    @property
+    def history(self) -> int:
+        """How many versions the server keeps, and so can repair."""
+        return min(max(_HISTORY_BYTES // (2 * self.shape.elements), 4), 256)
+
+    def span(self, shard: int) -> slice:
+        return slice(shard * self.values, (shard + 1) * self.values)
+
+    def length(self, shard: int) -> int:
+        return min(self.values, self.shape.parameters - shard * self.values)
+
+    def lanes(self, shard: int) -> int:
+        """A shard's weights, rounded up to whole words."""
+        return math.ceil(self.length(shard) / WORD_LANES) * WORD_LANES
