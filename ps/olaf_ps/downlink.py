@@ -1,0 +1,93 @@
+"""Turns versions into paced patch datagrams, with repairs ahead of new versions.
+
+Patches take only part of the link's rate. Its buffer so stays empty, and a credit never waits
+behind more than one of them.
+"""
+
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+
+from olaf_core.shards import Sharding
+from olaf_core.wire.layouts import FRAMING_BYTES
+from olaf_core.wire.patches import ShardBlock, pack_patch
+from olaf_core.wire.serial import wrap
+from olaf_ps.history import Version
+from olaf_ps.scales import Scales
+from olaf_pulse import block
+
+LINK_SHARE = 0.9
+_BURST_US = 1000  # Timers are no finer than this.
+_REPEAT_US = 15_000  # Workers behind one link lose the same packet, and all ask at once.
+
+
+class Downlink:
+    def __init__(
+        self,
+        sharding: Sharding,
+        scales: Scales,
+        rate_bps: float,
+        counts: Counter[str],
+        **header: int,
+    ) -> None:
+        self._sharding = sharding
+        self._scales = scales
+        self._us_per_byte = 8e6 / (rate_bps * LINK_SHARE)
+        self._counts = counts
+        self._header = header
+        self._patches: deque[bytes] = deque()
+        self._repairs: deque[bytes] = deque()
+        self._repaired_us: dict[tuple[int, int], float] = {}
+        self.free_at_us = 0.0
+
+    @property
+    def is_sending_version(self) -> bool:
+        return bool(self._patches)
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self._patches or self._repairs)
+
+    def publish(self, base: Version, version: Version) -> None:
+        spans = map(self._sharding.span, range(self._sharding.view_shards))
+        blocks = enumerate(block.encode(base.view[span], version.view[span]) for span in spans)
+        self._patches.extend(self._datagrams(version, base.hash, blocks))
+
+    def repair(self, version: Version, shards: Iterable[int], now_us: int) -> None:
+        self._repaired_us = {key: us for key, us in self._repaired_us.items() if us > now_us}
+        due = sorted(
+            shard
+            for shard in set(shards)
+            if shard < self._sharding.view_shards
+            and (version.number, shard) not in self._repaired_us
+        )
+        blocks = ((s, block.encode_whole(version.view[self._sharding.span(s)])) for s in due)
+        self._repairs.extend(self._datagrams(version, 0, blocks))
+        self._counts["repaired_shards"] += len(due)
+        sent_by_us = now_us + len(self._repairs) * self._sharding.frame_bytes * self._us_per_byte
+        self._repaired_us |= {(version.number, shard): sent_by_us + _REPEAT_US for shard in due}
+
+    def charge(self, datagram: bytes, now_us: int) -> None:
+        """Books the link's time for a datagram. Credits are sent at once, but booked too."""
+        size = FRAMING_BYTES + len(datagram)
+        self.free_at_us = max(self.free_at_us, now_us - _BURST_US) + size * self._us_per_byte
+        self._counts["bytes_down"] += size
+
+    def due(self, now_us: int) -> Iterator[bytes]:
+        while not self.is_idle and self.free_at_us <= now_us:
+            datagram = (self._repairs or self._patches).popleft()
+            self.charge(datagram, now_us)
+            self._counts["patch_bytes"] += len(datagram)
+            yield datagram
+
+    def _datagrams(
+        self, version: Version, base_hash: int, blocks: Iterable[tuple[int, bytes]]
+    ) -> Iterator[bytes]:
+        scales = self._scales.current
+        return pack_patch(
+            (ShardBlock(s, scales[s] if s < len(scales) else 0, data) for s, data in blocks),
+            self._sharding.max_datagram_bytes,
+            version=wrap(version.number),
+            base_hash=base_hash,
+            result_hash=version.hash,
+            **self._header,
+        )

@@ -1,0 +1,51 @@
+"""The parameter server as a process: its socket, its clock and its checkpoints."""
+
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+from threading import Event, Lock
+
+from olaf_core.checkpoint import Checkpoint
+from olaf_core.clock import now_us
+from olaf_core.plan import JobPlan
+from olaf_core.udp import Peer, UdpSocket
+from olaf_core.wire.serial import new_epoch
+from olaf_ps.server import ParameterServer
+from olaf_ps.service import Service, serving
+
+
+def run_server(job: JobPlan, checkpoint_path: Path, stop: Event) -> None:
+    """Goes on from the checkpoint, and leaves a newer one in its place."""
+    server, lock = ParameterServer(job, Checkpoint.load(checkpoint_path), new_epoch()), Lock()
+    site = job.site
+    host, _, grpc_port = site.grpc.rpartition(":")
+    with (
+        closing(UdpSocket((site.listen_ip or site.address.ip, site.address.udp_port))) as udp,
+        serving(Service(server, lock), f"{site.listen_ip or host}:{grpc_port}"),
+        ThreadPoolExecutor(1) as disk,
+    ):
+        saving: Future[None] | None = None
+        switch: Peer | None = None
+        while not stop.is_set():
+            save_at_us = now_us() + 1000 * job.settings.server.checkpoint_every
+            while now_us() < save_at_us and not stop.is_set():
+                udp.wait(server.wake_at_us - now_us())
+                with lock:
+                    switch = _exchange(server, udp, switch)
+            if saving:
+                saving.result()
+            with lock:
+                saving = disk.submit(server.checkpoint().save, checkpoint_path)
+        if saving:
+            saving.result()
+
+
+def _exchange(server: ParameterServer, udp: UdpSocket, switch: Peer | None) -> Peer | None:
+    """Answers go to where the switch was last heard, which may be a NAT's address."""
+    for datagram, peer in udp.waiting():
+        if server.receive(datagram, now_us()):
+            switch = peer
+    outgoing = server.poll(now_us())
+    if switch:
+        udp.send(outgoing, switch)
+    return switch

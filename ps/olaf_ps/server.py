@@ -1,0 +1,196 @@
+"""The parameter server's protocol, free of sockets and clocks: datagrams in, datagrams out."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from olaf_core.age import Sawtooth
+from olaf_core.checkpoint import Checkpoint
+from olaf_core.model import ModelShape
+from olaf_core.plan import JobPlan
+from olaf_core.status import ClusterStatus, ServerStatus
+from olaf_core.wire import Kind, Verdict
+from olaf_core.wire.lanes import WORD_BYTES, reward_to_wire
+from olaf_core.wire.layouts import ACK, FRAMING_BYTES, PROBE, REPORT, WELCOME, Message, parse
+from olaf_core.wire.serial import ReplayWindow, ahead, wrap
+from olaf_ps.downlink import Downlink
+from olaf_ps.roster import Roster
+from olaf_ps.scales import INITIAL_SCALE
+from olaf_ps.trainer import Trainer
+
+_CONTROL_SHARE = 0.03  # Of a link, for heartbeats one way and for reports the other.
+_MIN_HEARTBEAT_US = 20_000
+_MIN_REPORT_MS = 100
+_PADDING_WORDS = 4  # With these, an ACK can grow into a full segment in one step.
+_ORIGIN = ("switch_id", "port", "mac", "ip", "udp_port", "cluster", "worker", "asked_us")
+
+
+class ParameterServer:
+    def __init__(self, job: JobPlan, start: Checkpoint, epoch: int) -> None:
+        self.epoch = epoch
+        self.counts: Counter[str] = Counter()
+        self.roster = Roster(job, start)
+        self.trainer = Trainer(job, start, self.counts)
+        self._job = job
+        self._header = {"job": job.number, "server_epoch": epoch}
+        self._downlink = Downlink(
+            job.sharding, self.trainer.scales, job.down_bps, self.counts, **self._header
+        )
+        self._hop_epoch = 0
+        self._arrivals = ReplayWindow()
+        self._ages: dict[int, tuple[Sawtooth, Sawtooth]] = {}
+        self._mean_rewards: dict[int, int] = {}
+        self._owed_acks: set[int] = set()
+        self._answers: list[bytes] = []
+        self._heartbeat_due_us = 0
+        self._version_due_us = 0
+
+    def receive(self, datagram: bytes, now_us: int) -> bool:
+        """True if it came from the switch as it is now, which is then where answers go."""
+        self.counts["bytes_up"] += FRAMING_BYTES + len(datagram)
+        message, body = parse(datagram) or (None, b"")
+        if message is None or message.job != self._job.number or message.kind >= Kind.ACK:
+            self.counts["unknown"] += 1
+            return False
+        if not self._is_current_hop(message.epoch):
+            self.counts["outdated"] += 1
+            return False
+        if message.kind == Kind.JOIN:
+            self._answers.append(self._welcome(message, now_us))
+        elif message.kind == Kind.PROBE:
+            self._answers.append(PROBE.pack(kind=Kind.ECHO, **self._answer(message, now_us)))
+        elif message.server_epoch != self.epoch:
+            self.counts["outdated"] += 1
+        elif message.kind == Kind.SEGMENT:
+            self.counts[self._take_segment(message, body, now_us)] += 1
+        elif message.kind == Kind.REPORT:
+            self._take_report(message, body, now_us)
+        elif version := self.trainer.history.find(message.version):
+            shards = np.frombuffer(body, ">u2", len(body) // 2).tolist()
+            self._downlink.repair(version, shards, now_us)
+        return True
+
+    def poll(self, now_us: int) -> list[bytes]:
+        """The datagrams to send now: credits first, then as many patches as the link allows."""
+        urgent = [*self._acks(now_us), *self._answers]
+        self._answers.clear()
+        for datagram in urgent:
+            self._downlink.charge(datagram, now_us)
+        if self.trainer.has_news and self._downlink.is_idle and now_us >= self._publish_at_us:
+            base = self.trainer.history.newest
+            self._downlink.publish(base, self.trainer.next_version(self.roster.moments()))
+            self._version_due_us = now_us + round(1000 * self._job.settings.server.publish_every)
+        return [*urgent, *self._downlink.due(now_us)]
+
+    @property
+    def wake_at_us(self) -> int:
+        """When `poll` next has something to do, if nothing arrives before."""
+        patch_us = self._publish_at_us if self.trainer.has_news else math.inf
+        if not self._downlink.is_idle:
+            patch_us = self._downlink.free_at_us
+        return math.ceil(min(self._heartbeat_due_us, patch_us))
+
+    def checkpoint(self) -> Checkpoint:
+        return self.trainer.checkpoint(self.roster.moments(), self.roster.env_steps)
+
+    def status(self, now_us: int) -> ServerStatus:
+        return ServerStatus(
+            version=self.trainer.history.newest.number,
+            env_steps=self.roster.env_steps,
+            episodes=self.roster.episodes,
+            reward=self.roster.mean_of("reward", now_us),
+            loss=self.roster.mean_of("loss", now_us),
+            counts=dict(sorted(self.counts.items())),
+            clusters=tuple(
+                ClusterStatus(number=number, aom=aom.summary(now_us), silence=gap.summary(now_us))
+                for number, (aom, gap) in sorted(self._ages.items())
+            ),
+            workers=self.roster.statuses(),
+        )
+
+    @property
+    def _publish_at_us(self) -> float:
+        return max(self._version_due_us, self._downlink.free_at_us)
+
+    def _is_current_hop(self, epoch: int) -> bool:
+        if self._hop_epoch == 0 or ahead(epoch, self._hop_epoch) > 0:
+            self._hop_epoch, self._arrivals = epoch, ReplayWindow()
+        return epoch == self._hop_epoch
+
+    def _take_segment(self, segment: Message, body: bytes, now_us: int) -> str:
+        """Returns what became of it."""
+        if not self.trainer.is_intact(segment, body):
+            return "corrupt"
+        if not self._arrivals.accept(segment.seq):
+            return "duplicate"
+        self._owed_acks.add(segment.cluster)
+        aom, silence = self._ages_of(segment.cluster, now_us)
+        silence.deliver(segment.shard, now_us, now_us)
+        if not self.trainer.apply(segment, body, self.roster.env_steps):
+            return "stale"
+        aom.deliver(segment.shard, segment.generated_us, now_us)
+        return "applied"
+
+    def _take_report(self, report: Message, body: bytes, now_us: int) -> None:
+        version = self.trainer.history.find(report.version)
+        self.roster.take(report, body, version.hash if version else None, now_us)
+        mean_reward = self.roster.mean_of("reward", now_us, report.cluster)
+        self._mean_rewards[report.cluster] = reward_to_wire(mean_reward or 0.0)
+        if report.updates_sent:
+            self._ages_of(report.cluster, now_us)  # So that a starved cluster is seen to age.
+
+    def _ages_of(self, cluster: int, now_us: int) -> tuple[Sawtooth, Sawtooth]:
+        if cluster not in self._ages:
+            shards = self._job.sharding.shards
+            self._ages[cluster] = Sawtooth(shards, now_us), Sawtooth(shards, now_us)
+        return self._ages[cluster]
+
+    def _acks(self, now_us: int) -> Iterator[bytes]:
+        while self._owed_acks:
+            yield self._ack(Kind.ACK, self._owed_acks.pop())
+        if now_us >= self._heartbeat_due_us:
+            heartbeat = self._ack(Kind.HEARTBEAT, 0)
+            link_us = 8e6 * (FRAMING_BYTES + len(heartbeat)) / self._job.down_bps
+            self._heartbeat_due_us = now_us + max(
+                round(link_us / _CONTROL_SHARE), _MIN_HEARTBEAT_US
+            )
+            yield heartbeat
+
+    def _ack(self, kind: Kind, cluster: int) -> bytes:
+        credit, words = self._arrivals.newest, _PADDING_WORDS * self._job.pads_credits
+        return ACK.pack(
+            kind=kind,
+            cluster=cluster,
+            words=words,
+            epoch=0 if credit is None else self._hop_epoch,
+            seq=credit or 0,
+            mean_reward=self._mean_rewards.get(cluster, 0),
+            version=wrap(self.trainer.history.newest.number - self._downlink.is_sending_version),
+            **self._header,
+        ) + bytes(words * WORD_BYTES)
+
+    def _answer(self, question: Message, now_us: int) -> dict[str, float | bytes]:
+        origin = {name: getattr(question, name) for name in _ORIGIN}
+        return {**self._header, **origin, "answered_us": now_us}
+
+    def _welcome(self, join: Message, now_us: int) -> bytes:
+        sharding, number = self._job.sharding, None
+        verdict = Verdict.OTHER_MODEL
+        if ModelShape(join.parameters, join.statistics) in (sharding.shape, ModelShape(0)):
+            number = self.roster.join(join)
+            verdict = Verdict.WELCOME if number else Verdict.FULL
+        report_bits = 8 * (FRAMING_BYTES + REPORT.size + 16 * sharding.shape.statistics)
+        workers = max(self._job.workers, len(self.roster.members))
+        report_ms = 1000 * workers * report_bits / (_CONTROL_SHARE * self._job.up_bps)
+        return WELCOME.pack(
+            **self._answer(join, now_us) | {"worker": number or 0},
+            kind=Kind.WELCOME,
+            verdict=verdict,
+            parameters=sharding.shape.parameters,
+            statistics=sharding.shape.statistics,
+            shard_values=sharding.values,
+            scale=INITIAL_SCALE,
+            report_every_ms=max(round(report_ms), _MIN_REPORT_MS),
+        )

@@ -1,0 +1,73 @@
+"""The server's gRPC side: status, roster, checkpoints, and weights for workers that fell behind."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from threading import Lock
+
+import grpc
+
+from olaf_core.clock import now_us
+from olaf_core.errors import InputError
+from olaf_core.server_api import CATCH_UP_HEADER, CATCH_UP_REQUEST, ROSTER, SERVICE
+from olaf_ps.server import ParameterServer
+from olaf_pulse import flat
+
+
+class Service:
+    """Holds the lock only to take a snapshot; encoding it does not delay the packet loop."""
+
+    def __init__(self, server: ParameterServer, lock: Lock) -> None:
+        self._server = server
+        self._lock = lock
+
+    def status(self, _request: bytes) -> bytes:
+        with self._lock:
+            status = self._server.status(now_us())
+        return status.model_dump_json().encode()
+
+    def roster(self, _request: bytes) -> bytes:
+        with self._lock:
+            members = list(self._server.roster.members.values())
+        return ROSTER.dump_json(members)
+
+    def checkpoint(self, _request: bytes) -> bytes:
+        with self._lock:
+            checkpoint = self._server.checkpoint()
+        return checkpoint.to_bytes()
+
+    def catch_up(self, request: bytes) -> bytes:
+        with self._lock:
+            history = self._server.trainer.history
+            base, newest = history.with_hash(*CATCH_UP_REQUEST.unpack(request)), history.newest
+        patch = flat.diff(base.view if base else None, newest.view)
+        return CATCH_UP_HEADER.pack(self._server.epoch, newest.number) + patch
+
+
+@contextmanager
+def serving(service: Service, address: str) -> Iterator[None]:
+    methods = {
+        "Status": service.status,
+        "Roster": service.roster,
+        "Checkpoint": service.checkpoint,
+        "CatchUp": service.catch_up,
+    }
+    handlers = {name: _handler(method) for name, method in methods.items()}
+    rpc = grpc.server(
+        ThreadPoolExecutor(4),
+        [grpc.method_handlers_generic_handler(SERVICE, handlers)],
+        options=[("grpc.so_reuseport", 0)],
+    )
+    try:
+        rpc.add_insecure_port(address)
+    except RuntimeError:
+        raise InputError(f"cannot listen on TCP {address}; is another server there?") from None
+    rpc.start()
+    try:
+        yield
+    finally:
+        rpc.stop(None).wait()
+
+
+def _handler(method: Callable[[bytes], bytes]) -> "grpc.RpcMethodHandler[bytes, bytes]":
+    return grpc.unary_unary_rpc_method_handler(lambda request, _context: method(request))
