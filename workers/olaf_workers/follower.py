@@ -1,0 +1,119 @@
+"""The way down: stages patches, asks again for what was lost, and swaps in whole versions only."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from olaf_core.shards import Sharding
+from olaf_core.wire.layouts import Message
+from olaf_core.wire.patches import unpack_patch
+from olaf_core.wire.serial import unwrap
+from olaf_pulse import block, flat
+
+_STUCK_US = 3_000_000
+
+
+@dataclass
+class _Staged:
+    result_hash: int | None = None
+    blocks: dict[int, bytes] = field(default_factory=dict)
+    sent_below: int = 0
+    """Shards below this have been sent, so those that are missing were lost."""
+    asked_us: dict[int, int] = field(default_factory=dict)
+
+
+class Follower:
+    def __init__(self, sharding: Sharding, scale: int) -> None:
+        self._sharding = sharding
+        self._staged: dict[int, _Staged] = {}
+        self._announced = 0
+        self._progress_us = 0
+        self.version: int | None = None
+        self.view = np.zeros(sharding.shape.elements, np.uint16)
+        self.hash = flat.NO_BASE
+        self.scales = np.full(sharding.shards, scale)
+        self.patch_bytes = 0
+        self.catch_up_bytes = 0
+
+    def announce(self, wire_version: int, now_us: int) -> None:
+        """The server has sent every packet of this version."""
+        if self.version is not None:
+            self._announced = max(self._announced, unwrap(wire_version, self.version))
+            if self._announced <= self.version:
+                self._progress_us = now_us
+
+    def stage(self, patch: Message, body: bytes, now_us: int) -> None:
+        blocks = unpack_patch(patch, body)
+        if self.version is None or not blocks or blocks[-1].shard >= self._sharding.view_shards:
+            return
+        number = unwrap(patch.version, self.version)
+        self._announced = max(self._announced, number - 1)
+        if not self.version < number <= self.version + self._sharding.history:
+            return
+        staged = self._staged.setdefault(number, _Staged())
+        staged.result_hash = patch.result_hash
+        staged.sent_below = max(staged.sent_below, patch.first_shard)
+        for shard, scale, data in blocks:
+            if shard not in staged.blocks:
+                staged.blocks[shard] = data
+                self.patch_bytes += len(data)
+                self.scales[shard : shard + 1] = scale
+                self._progress_us = now_us if number == self.version + 1 else self._progress_us
+        self._swap_in_whole_versions()
+
+    def lost(self, now_us: int, retry_us: int) -> Iterator[tuple[int, list[int]]]:
+        """The shards to ask for now, by version."""
+        if self.version is None or self.needs_catch_up(now_us):
+            return
+        for number in range(self.version + 1, self._announced + 2):
+            staged = self._staged.setdefault(number, _Staged())
+            sent = self._sharding.view_shards if number <= self._announced else staged.sent_below
+            if len(staged.blocks) < self._sharding.view_shards and (
+                shards := [
+                    shard
+                    for shard in range(sent)
+                    if shard not in staged.blocks and staged.asked_us.get(shard, 0) <= now_us
+                ]
+            ):
+                staged.asked_us |= dict.fromkeys(shards, now_us + retry_us)
+                yield number, shards
+
+    def needs_catch_up(self, now_us: int) -> bool:
+        if self.version is None:
+            return True
+        behind = self._announced - self.version
+        is_stuck = behind > 0 and now_us - self._progress_us > _STUCK_US
+        return is_stuck or behind > self._sharding.history // 2
+
+    def catch_up(self, number: int, patch: bytes, now_us: int) -> None:
+        """Takes a patch that came over gRPC, unless UDP has brought other weights meanwhile."""
+        self.catch_up_bytes += len(patch)
+        try:
+            self.view = flat.apply(patch, self.view)
+        except block.PatchError:
+            return
+        self.version, self.hash, self._progress_us = number, flat.hash_bits(self.view), now_us
+        self._announced = max(self._announced, number)
+        self._staged = {later: self._staged[later] for later in self._staged if later > number}
+        self._swap_in_whole_versions()
+
+    def _swap_in_whole_versions(self) -> None:
+        while self.version is not None and (staged := self._staged.get(self.version + 1)):
+            if len(staged.blocks) < self._sharding.view_shards:
+                return
+            del self._staged[self.version + 1]
+            view = self._decoded(staged)
+            if view is None or flat.hash_bits(view) != staged.result_hash:
+                return  # Unstaged, the whole version counts as lost, and comes again.
+            self.version, self.view, self.hash = self.version + 1, view, staged.result_hash
+
+    def _decoded(self, staged: _Staged) -> block.Bits | None:
+        view = np.empty_like(self.view)
+        try:
+            for shard, data in staged.blocks.items():
+                span = self._sharding.span(shard)
+                view[span] = block.decode(data, self.view[span])
+        except block.PatchError:
+            return None
+        return view

@@ -1,0 +1,49 @@
+"""What a worker has done in this life of the server, which it reports as running totals."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from olaf_core.model import Moments
+from olaf_core.wire import Kind
+from olaf_core.wire.layouts import REPORT
+
+_STATISTIC_BYTES = 16
+
+
+@dataclass
+class Progress:
+    moments: Moments
+    env_steps: int = 0
+    episodes: int = 0
+    reward: float = math.nan
+    loss: float = math.nan
+    reports: int = 0
+
+    def report(self, max_bytes: int, **fields: float) -> Iterator[bytes]:
+        """One datagram, or several if the statistics need them."""
+        moments = self.moments
+        means = np.column_stack([moments.total, moments.squares]) / max(moments.count, 1)
+        per_datagram = (max_bytes - REPORT.size) // _STATISTIC_BYTES
+        for first in range(0, max(len(means), 1), per_datagram):
+            self.reports += 1
+            yield (
+                REPORT.pack(
+                    kind=Kind.REPORT,
+                    seq=self.reports % 2**32,
+                    env_steps=self.env_steps,
+                    episodes=self.episodes % 2**32,
+                    reward=_as_float32(self.reward),
+                    loss=_as_float32(self.loss),
+                    samples=moments.count,
+                    first_statistic=first,
+                    **fields,
+                )
+                + means[first : first + per_datagram].astype(">f8").tobytes()
+            )
+
+
+def _as_float32(value: float) -> float:
+    return value if abs(value) < 1e38 else math.nan

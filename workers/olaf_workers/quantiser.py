@@ -1,0 +1,39 @@
+"""Turns an update into lanes, and carries what rounding left out into the next one."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from olaf_core.model import Floats
+from olaf_core.shards import Sharding
+from olaf_core.wire.lanes import MAX_BIAS
+
+Integers = NDArray[np.int64]
+_MAX_OWN_BIAS = MAX_BIAS // 2
+
+
+class Quantised(NamedTuple):
+    """A row for each shard."""
+
+    lanes: NDArray[np.uint16]
+    scales: Integers
+    biases: Integers
+
+
+class Quantiser:
+    def __init__(self, sharding: Sharding) -> None:
+        self._residual = np.zeros((sharding.shards, sharding.values), np.float32)
+
+    def quantise(self, update: Floats, published_scales: Integers) -> Quantised:
+        """A shard too large for its published scale takes a coarser one: nothing is clipped."""
+        values = self._residual
+        values.reshape(-1)[: len(update)] += update
+        peaks = np.abs(values).max(axis=1)
+        least_scales = np.where(peaks > 0, np.frexp(peaks / _MAX_OWN_BIAS)[1], published_scales)
+        scales = np.maximum(published_scales, least_scales)
+        units = np.ldexp(np.float32(1), scales.astype(np.int32))[:, None]
+        levels = np.rint(values / units)
+        biases = np.rint(peaks[:, None] / units)
+        values -= levels * units
+        return Quantised((levels + biases).astype(np.uint16), scales, biases[:, 0].astype(np.int64))

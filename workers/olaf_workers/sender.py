@@ -1,0 +1,135 @@
+"""The way up: whether to send an update, and its segments, paced."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from random import Random
+
+import numpy as np
+
+from olaf_core.model import Floats
+from olaf_core.plan import JobPlan
+from olaf_core.wire import Flag, Kind
+from olaf_core.wire.lanes import LANE, WORD_LANES, check_of, reward_to_wire
+from olaf_core.wire.layouts import SEGMENT, Message
+from olaf_core.wire.serial import wrap
+from olaf_workers.quantiser import Integers, Quantiser
+from olaf_workers.rules import Feedback, find_rule
+
+_BURST_US = 1000  # Timers are no finer than this.
+
+
+@dataclass(frozen=True)
+class Update:
+    values: Floats
+    """A descent direction, for the server to subtract."""
+    version: int
+    """The version of the model that it came from."""
+    generated_us: int
+    """On the server's clock."""
+    reward: float | None
+    plain: bool
+    """Whether it is one gradient, which the worker's next makes obsolete."""
+
+
+class Sender:
+    def __init__(self, job: JobPlan, rng: Random) -> None:
+        self._settings = job.settings.send
+        self._sharding = sharding = job.sharding
+        self._rule = find_rule(self._settings.rule)
+        self._rng = rng
+        self._quantiser = Quantiser(sharding)
+        self._service_us = 8e6 * sharding.frame_bytes / job.up_bps
+        self._feedback: Feedback | None = None
+        self._held: list[Update] = []
+        self._skips_in_a_row = 0
+        self._offered_us = 0
+        self._seq = 0
+        self._paced: deque[tuple[float, bytes]] = deque()
+        self.acked_us = 0
+        self.updates_sent = 0
+        self.updates_held = 0
+        self.least_probability = 1.0
+
+    def hear(self, ack: Message, now_us: int) -> None:
+        """A heartbeat brings the queue's state too, but only an ACK says that work got through."""
+        if ack.kind == Kind.ACK or self._feedback is None:
+            self.acked_us = now_us
+        capacity_updates = ack.capacity / self._sharding.shards
+        self._feedback = Feedback(
+            bool(ack.congested & 1), ack.active, ack.queue_use / 255, capacity_updates, 0.0
+        )
+
+    def probability(self, now_us: int) -> float:
+        if self._feedback is None:
+            return 1.0
+        since_ack_ms = (now_us - self.acked_us) / 1000
+        return self._rule(replace(self._feedback, since_ack_ms=since_ack_ms), self._settings)
+
+    def offer(self, update: Update, scales: Integers, header: dict[str, int], now_us: int) -> bool:
+        """Sends the update, with those held back before it, or holds it back too."""
+        interval_us, self._offered_us = now_us - self._offered_us, now_us
+        oldest_us = update.generated_us - 1000 * self._settings.fold_age
+        self._held = [*(held for held in self._held if held.generated_us >= oldest_us), update]
+        probability = self.probability(now_us)
+        self.least_probability = min(self.least_probability, probability)
+        if self._rng.random() >= probability and self._skips_in_a_row < self._settings.max_skips:
+            self._skips_in_a_row += 1
+            self.updates_held += 1
+            return False
+        self.updates_sent += 1
+        # No faster than the bottleneck could take them, but out before the next update is due.
+        gap_us = min(self._service_us, interval_us / 2 / self._sharding.shards)
+        segments = self._segments(self._held, scales, header)
+        self._paced = deque((now_us, late) for _, late in self._paced)
+        self._paced.extend((now_us + index * gap_us, data) for index, data in enumerate(segments))
+        self._held, self._skips_in_a_row = [], 0
+        return True
+
+    def due(self, now_us: int) -> Iterator[bytes]:
+        while self._paced and self._paced[0][0] <= now_us + _BURST_US:
+            yield self._paced.popleft()[1]
+
+    @property
+    def wake_at_us(self) -> float:
+        return self._paced[0][0] if self._paced else np.inf
+
+    def _segments(
+        self, updates: list[Update], scales: Integers, header: dict[str, int]
+    ) -> list[bytes]:
+        """Folded updates count as contributors, just as if the switch had merged them."""
+        sharding, newest, contributors = self._sharding, updates[-1], len(updates)
+        lanes, scales, biases = self._quantiser.quantise(
+            np.sum([update.values for update in updates], axis=0), scales
+        )
+        last_lanes = sharding.lanes(sharding.shards - 1)
+        lanes[-1, last_lanes:] = 0  # Never sent, so they must add nothing to the check.
+        shards = np.arange(sharding.shards)
+        # Starting at a random shard, a full queue does not always lose the same layers.
+        first = self._rng.randrange(sharding.shards)
+        is_rated = newest.reward is not None and self.updates_sent % self._settings.unrated_every
+        is_plain = newest.plain and contributors == 1
+
+        common = SEGMENT.pack(
+            kind=Kind.SEGMENT,
+            words=sharding.values // WORD_LANES,
+            contributors=contributors,
+            flags=(0 if is_rated else Flag.UNRATED) | (0 if is_plain else Flag.CUMULATIVE),
+            version=wrap(updates[0].version),
+            generated_us=newest.generated_us,
+            reward_sum=contributors * reward_to_wire(newest.reward or 0.0),
+            **header,
+        )
+        heads = np.frombuffer(bytearray(common * sharding.shards), SEGMENT.dtype)
+        heads["words"][-1] = last_lanes // WORD_LANES
+        heads["shard"], heads["scale"], heads["bias"] = shards, scales, biases
+        heads["seq"] = (self._seq + 1 + (shards - first) % sharding.shards) & 0xFFFFFFFF
+        heads["check"] = check_of(
+            lanes, shard=shards, scale=scales, bias=biases, contributors=contributors
+        )
+        self._seq = wrap(self._seq + sharding.shards)
+
+        rows = np.hstack([heads[:, None].view(np.uint8), lanes.astype(LANE).view(np.uint8)])
+        datagrams = [row.tobytes() for row in rows]
+        datagrams[-1] = datagrams[-1][: SEGMENT.size + last_lanes * LANE.itemsize]
+        return datagrams[first:] + datagrams[:first]

@@ -1,0 +1,166 @@
+"""A worker's protocol, free of sockets and clocks: datagrams in, datagrams out."""
+
+from collections.abc import Iterator
+from random import Random
+
+import numpy as np
+
+from olaf_core.errors import RunError
+from olaf_core.model import Floats, Moments
+from olaf_core.plan import JobPlan, WorkerPlan
+from olaf_core.wire import Kind, Verdict
+from olaf_core.wire.layouts import JOIN, PROBE, REPAIR, Message, parse
+from olaf_core.wire.serial import ahead, wrap
+from olaf_workers.follower import Follower
+from olaf_workers.progress import Progress
+from olaf_workers.sender import Sender, Update
+
+_TICK_US = 20_000
+_ASK_EVERY_US = 100_000
+_SYNC_EVERY_US = 2_000_000
+_QUIET_US = 1_000_000
+_HOST_DELAY_US = 20_000
+
+
+class Session:
+    def __init__(self, job: JobPlan, worker: WorkerPlan, epoch: int, seed: int) -> None:
+        self._job = job
+        self._epoch = epoch
+        self._header = {"job": job.number, "cluster": worker.cluster, "worker": worker.number}
+        self._heard_us: int | None = None
+        self._asked_us = -_SYNC_EVERY_US
+        self._round_trip_us = 0
+        self._clock_offset_us = 0
+        self._report_every_us = 0
+        self._report_due_us = 0
+        self._tick_due_us = 0
+        self._server_restarted = False
+        self.server_epoch = 0
+        self.sender = Sender(job, Random(seed))
+        self.follower = Follower(job.sharding, 0)
+        self.progress = Progress(Moments.empty(job.sharding.shape.statistics))
+
+    @property
+    def number(self) -> int:
+        return self._header["worker"]
+
+    @property
+    def is_admitted(self) -> bool:
+        """Heartbeats reach only those whom the switch has admitted."""
+        return self._heard_us is not None and not self._server_restarted
+
+    def receive(self, datagram: bytes, now_us: int) -> None:
+        message, body = parse(datagram) or (None, b"")
+        if message is None or message.job != self._job.number:
+            return
+        lives_later = ahead(message.server_epoch, self.server_epoch) if self.server_epoch else 1
+        if message.kind == Kind.WELCOME and lives_later >= 0:
+            self._take_welcome(message, now_us)
+        elif lives_later:
+            self._server_restarted |= lives_later > 0
+        elif message.kind == Kind.PATCH:
+            self.follower.stage(message, body, now_us)
+        elif message.kind in (Kind.ACK, Kind.HEARTBEAT):
+            self._heard_us = now_us
+            self.sender.hear(message, now_us)
+            self.follower.announce(message.version, now_us)
+        elif message.kind == Kind.ECHO:
+            self._set_clock(message, now_us)
+
+    def offer(
+        self, values: Floats, version: int, reward: float | None, plain: bool, now_us: int
+    ) -> bool:
+        update = Update(values, version, now_us + self._clock_offset_us, reward, plain)
+        header = self._header | {"server_epoch": self.server_epoch, "epoch": self._epoch}
+        return self.sender.offer(update, self.follower.scales, header, now_us)
+
+    def poll(self, now_us: int) -> list[bytes]:
+        """The datagrams to send now."""
+        self._tick_due_us = now_us + _TICK_US
+        if not self.is_admitted:
+            return list(self._questions(now_us))
+        return [
+            *self._repairs(now_us),
+            *self.sender.due(now_us),
+            *self._reports(now_us),
+            *self._questions(now_us),
+        ]
+
+    @property
+    def wake_at_us(self) -> int:
+        """When `poll` next has something to do, if nothing arrives before."""
+        return int(min(self._tick_due_us, self.sender.wake_at_us if self.is_admitted else np.inf))
+
+    def _take_welcome(self, welcome: Message, now_us: int) -> None:
+        sharding = self._job.sharding
+        if welcome.verdict == Verdict.FULL:
+            raise RunError("the server has no worker number left; stop some workers")
+        if welcome.verdict != Verdict.WELCOME or welcome.shard_values != sharding.values:
+            raise RunError(
+                f"the server has {welcome.parameters} weights in shards of {welcome.shard_values}, "
+                f"and this worker {sharding.shape.parameters} in shards of {sharding.values}; "
+                "start both from the same plan"
+            )
+        if welcome.server_epoch != self.server_epoch:
+            # The server's checkpoint already counts what was reported to its last life.
+            self.server_epoch = welcome.server_epoch
+            self.follower = Follower(sharding, welcome.scale)
+            self.progress = Progress(Moments.empty(sharding.shape.statistics))
+        self._server_restarted = False
+        self._header["worker"] = welcome.worker
+        self._report_every_us = 1000 * welcome.report_every_ms
+        self._set_clock(welcome, now_us)
+
+    def _set_clock(self, answer: Message, now_us: int) -> None:
+        """The server read its clock between question and answer, which bounds the offset.
+
+        An offset within the bounds is kept, so on one machine it stays exactly zero.
+        """
+        least_us, most_us = answer.answered_us - now_us, answer.answered_us - answer.asked_us
+        self._round_trip_us = min(most_us - least_us, _QUIET_US)
+        if not least_us <= self._clock_offset_us <= most_us:
+            self._clock_offset_us = (least_us + most_us) // 2
+
+    def _questions(self, now_us: int) -> Iterator[bytes]:
+        """Joins while the server is unheard, and probes: often if ACKs stop, else for the clock."""
+        is_lost = not self.is_admitted or now_us - (self._heard_us or 0) > _QUIET_US
+        is_starved = now_us - self.sender.acked_us > _QUIET_US
+        if now_us - self._asked_us < (_ASK_EVERY_US if is_lost or is_starved else _SYNC_EVERY_US):
+            return
+        self._asked_us, shape = now_us, self._job.sharding.shape
+        if is_lost:
+            size = {"parameters": shape.parameters, "statistics": shape.statistics}
+            yield JOIN.pack(kind=Kind.JOIN, asked_us=now_us, **size, **self._header)
+        else:
+            yield PROBE.pack(kind=Kind.PROBE, asked_us=now_us, **self._header)
+
+    def _repairs(self, now_us: int) -> Iterator[bytes]:
+        most = (self._job.sharding.max_datagram_bytes - REPAIR.size) // 2
+        for version, shards in self.follower.lost(now_us, self._round_trip_us + _HOST_DELAY_US):
+            head = REPAIR.pack(
+                kind=Kind.REPAIR,
+                server_epoch=self.server_epoch,
+                version=wrap(version),
+                **self._header,
+            )
+            for first in range(0, len(shards), most):
+                yield head + np.array(shards[first : first + most], ">u2").tobytes()
+
+    def _reports(self, now_us: int) -> Iterator[bytes]:
+        follower, sender = self.follower, self.sender
+        if now_us < self._report_due_us or follower.version is None:
+            return
+        self._report_due_us = now_us + self._report_every_us
+        yield from self.progress.report(
+            self._job.sharding.max_datagram_bytes,
+            server_epoch=self.server_epoch,
+            worker_epoch=self._epoch,
+            version=wrap(follower.version),
+            weights_hash=follower.hash,
+            updates_sent=wrap(sender.updates_sent),
+            updates_held=wrap(sender.updates_held),
+            least_probability=sender.least_probability,
+            patch_bytes=follower.patch_bytes,
+            catch_up_bytes=follower.catch_up_bytes,
+            **self._header,
+        )
