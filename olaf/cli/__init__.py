@@ -1,9 +1,11 @@
 """The `olaf` command. Each command imports what it needs when it runs, so `--help` is instant."""
 
 import sys
+import traceback
 
 import typer
 
+from olaf.cli import compile, policies, roles, train
 from olaf_core.errors import InputError, RunError
 
 app = typer.Typer(
@@ -14,11 +16,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command("train", epilog=train.EXAMPLE)(train.train)
+app.command("eval", epilog=policies.EVAL_EXAMPLE)(policies.evaluate)
+app.command("export", epilog=policies.EXPORT_EXAMPLE)(policies.export)
+app.command("compile", epilog=compile.EXAMPLE)(compile.compile_p4)
+app.add_typer(roles.app, name="role")
 
 
 def main() -> None:
     try:
         app(prog_name="olaf")
     except (InputError, RunError) as error:
+        if isinstance(error, RunError) and error.__cause__:
+            traceback.print_exception(error.__cause__)  # It is the user's env or model that threw.
         print(f"olaf: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,31 @@
+PYTHON ?= python3
+CONFIG ?= examples/cartpole.toml
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: setup run test test-slow lint p4
+
+setup: $(READY)
+
+$(READY): pyproject.toml requirements-dev.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r requirements-dev.txt -e .
+	touch $@
+
+run: setup
+	$(BIN)/olaf train --config $(CONFIG) $(ARGS)
+
+test: setup
+	$(BIN)/pytest $(ARGS)
+
+test-slow: setup
+	$(BIN)/pytest -m slow $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+p4: setup
+	$(BIN)/olaf compile p4src/olaf.p4 -o core/olaf_core/compiled/olaf.json

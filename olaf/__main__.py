@@ -1,0 +1,3 @@
+from olaf.cli import main
+
+main()

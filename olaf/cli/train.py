@@ -1,0 +1,112 @@
+"""`olaf train`."""
+
+import signal
+import sys
+import tomllib
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from olaf.cli.options import Json
+from olaf_core.errors import InputError
+
+if TYPE_CHECKING:
+    from olaf_core.experiment import Experiment
+
+EXAMPLE = "Example: olaf train CartPole-v1 --clusters 2 --workers 2 --bottleneck 5mbit --delay 5ms"
+
+# Values stay text until the experiment's schema reads them, so flags and files fail alike.
+Text = str | None
+_KEYS = {
+    "--clusters": "clusters",
+    "--workers": "workers",
+    "--queue": "queue.mode",
+    "--bottleneck": "topology.bottleneck",
+    "--delay": "topology.delay",
+    "--loss": "topology.loss",
+    "--target-reward": "target_reward",
+    "--max-steps": "max_steps",
+    "--seed": "seed",
+}
+
+
+def _flag(metavar: str, help_: str) -> Any:
+    return typer.Option(metavar=metavar, help=help_, show_default=False)
+
+
+def train(
+    context: typer.Context,
+    env: Annotated[Text, typer.Argument(help="A Gymnasium id, or module:Id.")] = None,
+    config: Annotated[Path | None, _flag("FILE", "An experiment file. Flags override it.")] = None,
+    clusters: Annotated[Text, _flag("N", "Clusters in each job.")] = None,
+    workers: Annotated[Text, _flag("N", "Workers in each cluster.")] = None,
+    queue: Annotated[Text, _flag("MODE", "olaf or fifo.")] = None,
+    bottleneck: Annotated[Text, _flag("RATE", "The link's rate each way, such as 10mbit.")] = None,
+    delay: Annotated[Text, _flag("TIME", "Its delay each way, such as 20ms.")] = None,
+    loss: Annotated[Text, _flag("P", "Its loss each way, such as 0.05 or 5%.")] = None,
+    target_reward: Annotated[Text, _flag("R", "Stop once an evaluation reaches this.")] = None,
+    max_steps: Annotated[Text, _flag("N", "Stop after this many env steps.")] = None,
+    seed: Annotated[Text, _flag("S", "Seeds the weights, the envs and the link.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Any other key, such as ppo.gamma=0.99."),
+    ] = None,
+    program: Annotated[Path | None, _flag("JSON", "Your own compiled P4 program.")] = None,
+    out: Annotated[Path | None, _flag("DIR", "The run folder; by default under runs/.")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Train through the P4 switch, on this machine. Exits with 1 if the target is missed."""
+    from olaf.cli.progress import describe, progress_view
+    from olaf.launch.launcher import LocalLauncher
+    from olaf.training.run import Run
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    experiment = _experiment(context.params)
+    try:
+        with progress_view() as show:
+            run = Run(out, resume, program, [show])
+            summary = run.train(experiment, LocalLauncher())
+    except KeyboardInterrupt:
+        if run.summary:
+            print(
+                f"Stopped. Go on with: olaf train --resume --out {run.summary.folder}",
+                file=sys.stderr,
+            )
+        raise typer.Exit(130) from None
+    print(summary.model_dump_json() if as_json else describe(summary))
+    if any(
+        job.target_reward is not None and not job.reached_target for job in summary.jobs.values()
+    ):
+        raise typer.Exit(1)
+
+
+def _experiment(params: dict[str, Any]) -> "Experiment":
+    from olaf.configuration import layered, resumed
+    from olaf.run_folder import RunFolder
+
+    changes = {"ENV": {"env": params["env"]}} if params["env"] is not None else {}
+    for flag, key in _KEYS.items():
+        if (text := params[flag[2:].replace("-", "_")]) is not None:
+            changes[flag] = _table(key, text)
+    for setting in params["settings"] or ():
+        key, equals, text = setting.partition("=")
+        if not equals:
+            raise InputError(f"--set {setting}: give a key and a value, such as ppo.gamma=0.99")
+        changes[f"--set {key}"] = _table(key.strip().removeprefix("jobs."), text)
+    if params["resume"] and params["out"] and not params["config"]:
+        return resumed(RunFolder.existing(Path(params["out"])).config, changes)
+    return layered(Path(params["config"]) if params["config"] else None, changes)
+
+
+def _table(dotted_key: str, text: str) -> dict[str, Any]:
+    """A value is read as TOML if it can be, and is otherwise the text itself."""
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = text
+    first, *inner = dotted_key.split(".")
+    for key in reversed(inner):
+        value = {key: value}
+    return {first: value}

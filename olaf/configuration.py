@@ -1,0 +1,60 @@
+"""Builds an experiment in layers: an env's tuned settings, under a file, under flags."""
+
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from olaf_core.errors import InputError, suggest
+from olaf_core.experiment import Experiment, Job
+from olaf_core.experiment.files import Table, overlay, read_table, validate
+
+_TUNED = Path(str(files("olaf_core.experiment") / "tuned"))
+
+
+def configure(
+    env: str | None = None, *, config: str | Path | None = None, **settings: Any
+) -> Experiment:
+    """An experiment from an env, a file, or both.
+
+    `settings` override the file. Each is a key of the experiment (`seed`, `topology`, `queue`),
+    or a key of a job (`workers`, `ppo`, ...), which then holds for every job. Tables are dicts.
+    """
+    changes = {name: {name: value} for name, value in settings.items()}
+    return layered(
+        Path(config) if config else None, changes | ({"env": {"env": env}} if env else {})
+    )
+
+
+def layered(config: Path | None, changes: Mapping[str, Table]) -> Experiment:
+    """`changes` are keyed by where they came from, which a message then names."""
+    table = _changed(read_table(config) if config else {}, str(config), changes)
+    jobs = [overlay(_tuned(job.get("env", Job().env)), job) for job in table.get("jobs", [{}])]
+    return validate(table | {"jobs": jobs}, str(config))
+
+
+def resumed(config: Path, changes: Mapping[str, Table]) -> Experiment:
+    """A run's own file is complete, so no tuned settings lie under it."""
+    return validate(_changed(read_table(config), str(config), changes), str(config))
+
+
+def _changed(table: Table, source: str, changes: Mapping[str, Table]) -> Table:
+    validate(table, source)
+    for origin, change in changes.items():
+        for key, value in change.items():
+            if key in Job.model_fields:
+                table = table | {
+                    "jobs": [overlay(job, {key: value}) for job in table.get("jobs", [{}])]
+                }
+            elif key in Experiment.model_fields:
+                table = overlay(table, {key: value})
+            else:
+                known = [*Job.model_fields, *Experiment.model_fields]
+                raise InputError(f"{origin}: unknown key '{key}'; {suggest(key, known)}")
+        validate(table, origin)
+    return table
+
+
+def _tuned(env: str) -> Table:
+    shipped = {path.stem: path for path in _TUNED.glob("*.toml")}
+    return read_table(shipped[env]) if env in shipped else {}

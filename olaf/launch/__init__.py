@@ -1,0 +1,1 @@
+"""Starts the roles of a plan, and watches over them."""

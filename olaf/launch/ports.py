@@ -1,0 +1,31 @@
+"""Picks free ports, and keeps other runs off them until the roles have bound them."""
+
+import random
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack
+
+from olaf_core.errors import RunError
+
+# Below the range from which kernels hand out ports to sockets that ask for none.
+_PORTS = range(12000, 32000)
+
+
+def free_ports(stack: ExitStack) -> Iterator[int]:
+    """Each number is free for UDP and TCP, and stays reserved until `stack` closes.
+
+    The reservation is a bound TCP socket that never listens. Another run fails to bind it, while
+    our own gRPC server, which asks for SO_REUSEADDR, can.
+    """
+    for port in random.SystemRandom().sample(_PORTS, len(_PORTS)):
+        reservation = stack.enter_context(socket.socket())
+        try:
+            reservation.bind(("127.0.0.1", port))
+            with socket.socket(type=socket.SOCK_DGRAM) as probe:
+                probe.bind(("127.0.0.1", port))
+        except OSError:
+            reservation.close()
+            continue
+        reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        yield port
+    raise RunError(f"no port from {_PORTS.start} to {_PORTS.stop} is free")

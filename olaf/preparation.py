@@ -1,0 +1,31 @@
+"""Everything that is checked and made before a role starts."""
+
+from olaf.run_folder import RunFolder
+from olaf_core.checkpoint import Checkpoint
+from olaf_core.errors import InputError
+from olaf_core.experiment import Experiment, Job
+from olaf_core.model import Model
+from olaf_workers.learning import initial_model, resolve
+from olaf_workers.rules import find_rule
+
+
+def prepare(experiment: Experiment) -> tuple[Experiment, list[Model]]:
+    """The experiment with its targets filled in, and each job's first model."""
+    for job in experiment.jobs:
+        find_rule(job.send.rule)
+    jobs = tuple(resolve(job) for job in experiment.jobs)
+    models = [initial_model(job, experiment.seed) for job in jobs]
+    return experiment.model_copy(update={"jobs": jobs}), models
+
+
+def ensure_checkpoint(folder: RunFolder, job: Job, first: Model) -> None:
+    """A server always starts from a checkpoint: the run's last one, or that of the first model."""
+    path = folder.last_checkpoint(job)
+    if not path.exists():
+        Checkpoint.initial(first).save(path)
+    elif (stored := Checkpoint.load(path).model.shape) != first.shape:
+        raise InputError(
+            f"{path} has {stored.parameters} weights and {stored.statistics} statistics, but these "
+            f"settings need {first.shape.parameters} and {first.shape.statistics}; "
+            "resume with the run's own model and env"
+        )

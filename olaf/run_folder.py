@@ -1,0 +1,90 @@
+"""The files of one run."""
+
+import fcntl
+import itertools
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from olaf_core.errors import InputError
+from olaf_core.experiment import Experiment, Job, read_experiment
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def create(cls, path: Path | None, experiment: Experiment) -> Self:
+        """Never reuses a folder that holds a run. With no path, makes one up under `runs/`."""
+        try:
+            if path is None:
+                return cls(
+                    _new_folder(f"{experiment.jobs[0].label}-{time.strftime('%Y%m%d-%H%M%S')}")
+                )
+            path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(
+                f"cannot make the folder {error.filename}: {error.strerror}; choose another --out"
+            ) from None
+        if cls(path).config.exists():
+            raise InputError(f"{path} already holds a run; add --resume, or choose another --out")
+        return cls(path)
+
+    @classmethod
+    def existing(cls, path: Path) -> Self:
+        if not cls(path).config.is_file():
+            raise InputError(f"{path} is not a run folder; give the --out of an `olaf train`")
+        return cls(path)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps a second `olaf train` out of the folder."""
+        with self.metrics.open("a") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError(f"a run is going on in {self.path}; stop it first") from None
+            yield
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.toml"
+
+    @property
+    def plan(self) -> Path:
+        return self.path / "plan.json"
+
+    @property
+    def metrics(self) -> Path:
+        return self.path / "metrics.jsonl"
+
+    @property
+    def summary(self) -> Path:
+        return self.path / "summary.json"
+
+    def log(self, role: str) -> Path:
+        return self.path / "logs" / f"{role}.log"
+
+    def last_checkpoint(self, job: Job) -> Path:
+        return self.path / "checkpoints" / job.label / "last.safetensors"
+
+    def best_checkpoint(self, job: Job) -> Path:
+        return self.last_checkpoint(job).with_stem("best")
+
+    def experiment(self) -> Experiment:
+        return read_experiment(self.config)
+
+
+def _new_folder(name: str) -> Path:
+    for suffix in itertools.chain([""], (f"-{n}" for n in itertools.count(2))):
+        path = Path("runs") / f"{name}{suffix}"
+        try:
+            path.mkdir(parents=True)
+        except FileExistsError:
+            continue
+        break
+    return path

@@ -1,0 +1,63 @@
+"""Gathers a live run's progress from its servers, its switches and its judges."""
+
+import time
+from contextlib import ExitStack, closing
+
+from olaf.run_folder import RunFolder
+from olaf.training.judge import Judge
+from olaf.training.results import JobProgress, Progress
+from olaf_controller.counters import CounterReader, total_of, with_sums
+from olaf_core.plan import Plan
+from olaf_core.program import Program
+from olaf_core.server_api import ServerClient
+
+
+class Watch:
+    def __init__(self, plan: Plan, folder: RunFolder, started_s: float, stack: ExitStack) -> None:
+        self._jobs = plan.jobs
+        self._capacity = plan.capacity
+        self._started_s = started_s
+        self._servers = [
+            stack.enter_context(closing(ServerClient(j.site.grpc))) for j in self._jobs
+        ]
+        self._switches = {
+            name: stack.enter_context(closing(CounterReader(site.grpc, Program.at(plan.program))))
+            for name, site in plan.sites.switches.items()
+        }
+        self.judges: dict[str, Judge] = {}
+        for job, server in zip(plan.experiment.jobs, self._servers, strict=True):
+            judge = Judge(job, server, folder.best_checkpoint(job), plan.experiment.seed)
+            self.judges[job.label] = stack.enter_context(closing(judge))
+            judge.start()
+
+    def is_any_job_done(self, among: set[str]) -> bool:
+        """Far cheaper than `progress`."""
+        return any(
+            self.judges[job.settings.label].reached_target
+            or server.status().env_steps >= job.settings.max_steps
+            for job, server in zip(self._jobs, self._servers, strict=True)
+            if job.settings.label in among
+        )
+
+    def progress(self) -> Progress:
+        """Raises ConnectionError while a server or a switch does not answer."""
+        counters = {name: switch.by_job() for name, switch in self._switches.items()}
+        at_root = next(iter(counters.values()))
+        return Progress(
+            jobs={
+                job.settings.label: JobProgress(
+                    **dict(server.status()),
+                    target_reward=job.settings.target_reward,
+                    max_steps=job.settings.max_steps,
+                    eval_reward=judge.latest_reward,
+                    reached_target=judge.reached_target,
+                    switch=with_sums(at_root[job.number]),
+                )
+                for job, server, judge in zip(
+                    self._jobs, self._servers, self.judges.values(), strict=True
+                )
+            },
+            switches={name: total_of(by_job) for name, by_job in counters.items()},
+            capacity=self._capacity,
+            seconds=time.monotonic() - self._started_s,
+        )
