@@ -46,6 +46,7 @@ parser Parse(packet_in packet, out headers_t hdr, inout metadata_t meta,
     state member {
         transition select(hdr.lead.result[7:4], hdr.lead.result[2:0]) {
             chosen: accept;
+            default: even;
         }
     }
     state skip { packet.advance((bit<32>) hdr.lead.result); transition accept; }
