@@ -1,0 +1,71 @@
+"""The two servers under test. Each gives an address, and a way to pass a packet through."""
+
+import contextlib
+import socket
+import subprocess
+
+import grpc
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+from olaf_switch import Switch
+from olaf_switch.p4runtime import P4RuntimeServer
+
+CPU_PORT = 510
+
+
+@contextlib.contextmanager
+def embedded():
+    switch = Switch(cpu_port=CPU_PORT)
+    with P4RuntimeServer(switch) as server:
+        yield server.address, lambda port, frame: sorted(map(tuple, switch.inject(port, frame)))
+
+
+@contextlib.contextmanager
+def bmv2():
+    address, packet_address = _free_address(), _free_address()
+    command = ["simple_switch_grpc", "--no-p4", "--device-id", "1", "--"]
+    command += ["--grpc-server-addr", address, "--dp-grpc-server-addr", packet_address]
+    command += ["--cpu-port", str(CPU_PORT)]
+    with (
+        subprocess.Popen(command, stdout=subprocess.DEVNULL) as process,
+        connect(packet_address) as channel,
+    ):
+        try:
+            grpc.channel_ready_future(channel).result(timeout=30)
+            yield address, _packet_exchange(channel)
+        finally:
+            process.kill()
+
+
+def connect(address):
+    options = [("grpc.enable_http_proxy", 0), ("grpc.initial_reconnect_backoff_ms", 100)]
+    return grpc.insecure_channel(address, options)
+
+
+def _free_address():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+def _packet_exchange(channel):
+    """BMv2 ends this stream only when no packet is left inside it, so nothing is timed."""
+    packet = _packet_message()
+    stream = channel.stream_stream(
+        "/p4.bm.DataplaneInterface/PacketStream", packet.SerializeToString, packet.FromString
+    )
+
+    def exchange(port, frame):
+        replies = stream(iter([packet(device_id=1, port=port, frame=frame)]), timeout=30)
+        return sorted((reply.port, reply.frame) for reply in replies)
+
+    return exchange
+
+
+def _packet_message():
+    file = descriptor_pb2.FileDescriptorProto(name="packet.proto", syntax="proto3")
+    fields = file.message_type.add(name="Packet").field
+    fields.add(name="device_id", number=2, type="TYPE_UINT64")
+    fields.add(name="port", number=3, type="TYPE_UINT32")
+    fields.add(name="frame", number=4, type="TYPE_BYTES")
+    messages = message_factory.GetMessages([file], descriptor_pool.DescriptorPool())
+    return messages["Packet"]
