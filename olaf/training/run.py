@@ -105,7 +105,7 @@ class Run:
             for judge in watch.judges.values():
                 judge.check()
             try:
-                if time.monotonic() < progress_due_s and not watch.is_any_job_done(running):
+                if time.monotonic() < progress_due_s and not watch.is_any_job_done():
                     continue
                 self._last = progress = watch.progress()
             except ConnectionError:
@@ -117,6 +117,7 @@ class Run:
             for number, (label, job) in enumerate(progress.jobs.items(), 1):
                 if label in running and (job.is_done or not goes_on):
                     self._done_s[label] = progress.seconds
+                    watch.freeze(label, progress)
                     processes.stop_workers(number)
 
     def _sum_up(self, last: Progress, rewards: dict[str, float], folder: RunFolder) -> Summary:

@@ -10,6 +10,7 @@ from olaf_controller.counters import CounterReader, total_of, with_sums
 from olaf_core.plan import Plan
 from olaf_core.program import Program
 from olaf_core.server_api import ServerClient
+from olaf_core.status import ServerStatus
 
 
 class Watch:
@@ -24,39 +25,44 @@ class Watch:
             name: stack.enter_context(closing(CounterReader(site.grpc, Program.at(plan.program))))
             for name, site in plan.sites.switches.items()
         }
+        self._final: dict[str, ServerStatus] = {}
         self.judges: dict[str, Judge] = {}
         for job, server in zip(plan.experiment.jobs, self._servers, strict=True):
             judge = Judge(job, server, folder.best_checkpoint(job), plan.experiment.seed)
             self.judges[job.label] = stack.enter_context(closing(judge))
             judge.start()
 
-    def is_any_job_done(self, among: set[str]) -> bool:
+    def is_any_job_done(self) -> bool:
         """Far cheaper than `progress`."""
         return any(
             self.judges[job.settings.label].reached_target
             or server.status().env_steps >= job.settings.max_steps
             for job, server in zip(self._jobs, self._servers, strict=True)
-            if job.settings.label in among
+            if job.settings.label not in self._final
         )
+
+    def freeze(self, label: str, progress: Progress) -> None:
+        """Keeps a job's figures as they are, or its ages would grow once its workers stop."""
+        self._final[label] = progress.jobs[label]
 
     def progress(self) -> Progress:
         """Raises ConnectionError while a server or a switch does not answer."""
         counters = {name: switch.by_job() for name, switch in self._switches.items()}
         at_root = next(iter(counters.values()))
+        jobs = {}
+        for job, server in zip(self._jobs, self._servers, strict=True):
+            label, judge = job.settings.label, self.judges[job.settings.label]
+            status = self._final.get(label) or server.status()
+            jobs[label] = JobProgress(
+                **{name: getattr(status, name) for name in ServerStatus.model_fields},
+                target_reward=job.settings.target_reward,
+                max_steps=job.settings.max_steps,
+                eval_reward=judge.latest_reward,
+                reached_target=judge.reached_target,
+                switch=with_sums(at_root[job.number]),
+            )
         return Progress(
-            jobs={
-                job.settings.label: JobProgress(
-                    **dict(server.status()),
-                    target_reward=job.settings.target_reward,
-                    max_steps=job.settings.max_steps,
-                    eval_reward=judge.latest_reward,
-                    reached_target=judge.reached_target,
-                    switch=with_sums(at_root[job.number]),
-                )
-                for job, server, judge in zip(
-                    self._jobs, self._servers, self.judges.values(), strict=True
-                )
-            },
+            jobs=jobs,
             switches={name: total_of(by_job) for name, by_job in counters.items()},
             capacity=self._capacity,
             seconds=time.monotonic() - self._started_s,
