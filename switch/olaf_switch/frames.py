@@ -7,9 +7,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from olaf_switch.errors import InvalidArgumentError
-from olaf_switch.runtime.packet import MAX_FRAME_BYTES, PORT_COUNT
-
 
 @dataclass(frozen=True, eq=False)
 class Frames:
@@ -37,19 +34,3 @@ class Frames:
         columns = (self.offsets, self.lengths, self.ports, self.times_us)
         for offset, length, port, time_us in zip(*(c.tolist() for c in columns), strict=True):
             yield port, self.data[offset : offset + length].tobytes(), time_us
-
-    def check(self) -> None:
-        """Raise unless native code can safely read every frame."""
-        columns = (self.offsets, self.lengths, self.ports, self.times_us)
-        if any(c.dtype != np.int64 or c.shape != (len(self),) for c in columns):
-            raise InvalidArgumentError("frames need four int64 columns of one length")
-        if self.data.dtype != np.uint8 or not all(
-            a.flags.c_contiguous for a in (self.data, *columns)
-        ):
-            raise InvalidArgumentError("frames need contiguous arrays, and data of uint8")
-        if np.any((self.lengths < 0) | (self.lengths > MAX_FRAME_BYTES)):
-            raise InvalidArgumentError(f"a frame has at most {MAX_FRAME_BYTES} bytes")
-        if np.any((self.offsets < 0) | (self.offsets > self.data.size - self.lengths)):
-            raise InvalidArgumentError("a frame lies outside the data")
-        if np.any((self.ports < 0) | (self.ports >= PORT_COUNT)):
-            raise InvalidArgumentError(f"ports are numbered 0 to {PORT_COUNT - 1}")

@@ -10,27 +10,17 @@ from olaf_switch.control.arrays import Counter, Meter, Register, ValueSet
 from olaf_switch.control.profiles import ActionProfile
 from olaf_switch.control.replication import ReplicaLists
 from olaf_switch.control.tables import Table
-from olaf_switch.errors import InvalidArgumentError, NoProgramError, NotFoundError, PacketError
+from olaf_switch.errors import InvalidArgumentError, NoProgramError, NotFoundError
 from olaf_switch.frames import Frames
 from olaf_switch.injector import Injector
 from olaf_switch.native.lock import Lock
 from olaf_switch.pipeline import Pipeline
 from olaf_switch.program import Program
-from olaf_switch.runtime.engine import Engine, Mount
-from olaf_switch.runtime.flow import MAX_PACKETS, MAX_PASSES
-from olaf_switch.runtime.packet import GROWTH_BYTES, MAX_FRAME_BYTES, PORT_COUNT, Fault
+from olaf_switch.runtime.engine import Mount
+from olaf_switch.runtime.packet import MAX_FRAME_BYTES, PORT_COUNT
 from olaf_switch.trace import TraceRecord
 
 _T = TypeVar("_T")
-_FAULTS = {
-    Fault.OUTGROWN: f"the packet grew by more than {GROWTH_BYTES} bytes since it came in, "
-    f"which aborts BMv2, or it looped back longer than {MAX_FRAME_BYTES} bytes",
-    Fault.ENDLESS: f"the packet seems endless: it made over {MAX_PASSES} passes or {MAX_PACKETS} "
-    "copies at once, or it never left a loop in the parser or a control",
-    Fault.ASSERTION: "an assert or assume failed, which aborts BMv2",
-    Fault.STACK_INDEX: "a header stack was indexed out of range, which aborts BMv2",
-    Fault.DIVISION: "a division was by zero or of a negative number, which aborts BMv2",
-}
 
 
 @dataclass(frozen=True)
@@ -99,28 +89,17 @@ class Switch:
         with self._lock:
             if self._loaded is None:
                 return []
-            engine = self._loaded.engine
-            engine.fault = Fault.NONE
-            departures = self._direct.run_one(engine, port, frame, now_us)
-            _raise_fault(engine)
-            return departures
+            return self._direct.run_one(self._loaded.engine, port, frame, now_us)
 
     def inject_batch(self, frames: Frames) -> Frames:
         """Like `inject` for each frame in turn. Departures have the time of the frame's arrival.
 
         The result's arrays are overwritten by the next `inject` or `inject_batch`.
         """
-        frames.check()
         with self._lock:
             if self._loaded is None:
                 return Frames.of([])
-            if self._direct.holds(frames):
-                frames = Frames(*(array.copy() for array in vars(frames).values()))
-            engine = self._loaded.engine
-            engine.fault = Fault.NONE
-            departures = self._direct.run_many(engine, frames)
-            _raise_fault(engine)
-            return departures
+            return self._direct.run_many(self._loaded.engine, frames)
 
     def packet_out(self, frame: bytes) -> None:
         """Send a frame in by the CPU port. Without a `Datapath`, no other port is connected."""
@@ -200,11 +179,6 @@ def check_port(port: int) -> int:
 def _check_length(frame: bytes) -> None:
     if len(frame) > MAX_FRAME_BYTES:
         raise InvalidArgumentError(f"a frame has at most {MAX_FRAME_BYTES} bytes, not {len(frame)}")
-
-
-def _raise_fault(engine: Engine) -> None:
-    if fault := engine.fault:
-        raise PacketError(_FAULTS[Fault(fault)])
 
 
 def _find(kind: str, objects: Mapping[str, _T], name: str) -> _T:

@@ -15,7 +15,7 @@ from olaf_switch.errors import UnsupportedError
 from olaf_switch.native.builder import BOOL, POINTER, Block, Value, constant
 from olaf_switch.program import ActionSpec, FieldSpec, Json, TableSpec, reading
 from olaf_switch.runtime.events import EventKind
-from olaf_switch.runtime.lookup import Call, Row, TableHead, find_row, pick_member
+from olaf_switch.runtime.lookup import Call, Row, TableHead, find_exact_row, find_row, pick_member
 
 
 class Control:
@@ -90,7 +90,10 @@ class Control:
         if table.keys:
             layout = KeyLayout(table.keys)
             key = self._key(table, raw, layout)
-            row = scope.call(find_row, head, key, layout.word_count, layout.range_count)
+            if all(spec.kind == "exact" for spec in table.keys):
+                row = scope.call(find_exact_row, head, key, layout.word_count)
+            else:
+                row = scope.call(find_row, head, key, layout.word_count, layout.range_count)
             hit = builder.is_set(row)
             with builder.if_then(hit):
                 builder.write(call, builder.get(row, Row.call))

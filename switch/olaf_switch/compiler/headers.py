@@ -5,7 +5,7 @@ from functools import reduce
 
 from olaf_switch.compiler import numbers
 from olaf_switch.compiler.cells import Cell
-from olaf_switch.compiler.layout import HeaderPlace, StackPlace
+from olaf_switch.compiler.layout import FieldPlace, HeaderPlace, StackPlace
 from olaf_switch.compiler.numbers import Number
 from olaf_switch.compiler.scope import Scope
 from olaf_switch.native.builder import BYTE, Value, constant
@@ -26,12 +26,13 @@ class Header:
         if name == VALID_FIELD:
             return Cell(builder, self._valid_flag(), FieldSpec(name, 1), 1)
         field = self.place.fields[name]
-        if field.offset is None:
-            pointer = self.scope.local_field(self.place.name, field)
-        else:
-            pointer = builder.at(self.base, field.offset)
         length = self.varbit_length() if field.spec.is_varbit else None
-        return Cell(builder, pointer, field.spec, field.size, length)
+        return Cell(builder, self._pointer(field), field.spec, field.size, length)
+
+    def _pointer(self, field: FieldPlace) -> Value:
+        if field.offset is None:
+            return self.scope.local_field(self.place.name, field)
+        return self.scope.builder.at(self.base, field.offset)
 
     def cells(self) -> list[Cell]:
         return [self.cell(name) for name in self.place.fields]
@@ -50,10 +51,8 @@ class Header:
         return fixed if length is None else builder.add(fixed, builder.read(length))
 
     def _valid_flag(self) -> Value:
-        builder, offset = self.scope.builder, self.place.valid_offset
-        return (
-            builder.local(BYTE, constant(1, 8)) if offset is None else builder.at(self.base, offset)
-        )
+        flag = self.place.valid
+        return self._pointer(flag) if flag else self.scope.builder.local(BYTE, constant(1, 8))
 
     def is_valid(self) -> Value:
         return self.scope.builder.is_set(self.scope.builder.read(self._valid_flag(), BYTE))

@@ -1,17 +1,17 @@
 """Where each header and field lies within a packet."""
 
-from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from olaf_switch.compiler.lifetimes import Lifetimes
 from olaf_switch.compiler.state import storage_bytes
 from olaf_switch.errors import UnsupportedError
 from olaf_switch.native.memory import WORD_BYTES, round_up
-from olaf_switch.program import FieldSpec, Json, Program
+from olaf_switch.program import VALID_FIELD, FieldSpec, Program
 from olaf_switch.runtime.packet import Packet, StandardMetadata
 
 _BULKY_BITS = 1024
 _VECTOR_BYTES = 32
+_VALID = FieldSpec(VALID_FIELD, 1)
 
 
 def stored_width(spec: FieldSpec) -> int:
@@ -23,7 +23,7 @@ def stored_width(spec: FieldSpec) -> int:
 class FieldPlace:
     spec: FieldSpec
     offset: int | None
-    """None for metadata that only one stage uses: it is a local variable there."""
+    """None if only one stage uses it: it is a local variable there."""
     size: int
 
 
@@ -31,7 +31,7 @@ class FieldPlace:
 class HeaderPlace:
     name: str
     fields: dict[str, FieldPlace]
-    valid_offset: int | None
+    valid: FieldPlace | None
     """None for metadata, which is always valid."""
     varbit_length_offset: int | None
     rivals: list["HeaderPlace"] = field(default_factory=list, repr=False, compare=False)
@@ -56,7 +56,7 @@ class PacketLayout:
         self._program = program
         self._names = {raw["id"]: raw["name"] for raw in program.section("headers")}
         self._is_metadata = {raw["name"]: raw["metadata"] for raw in program.section("headers")}
-        self._shared = _shared_fields(program)
+        self._lifetimes = Lifetimes(program)
         self.size = Packet.SIZE
         self.headers: dict[str, HeaderPlace] = {}
         self.unions: dict[str, list[HeaderPlace]] = {}
@@ -65,6 +65,9 @@ class PacketLayout:
             self._place_header(name)
         self.metadata_end = self._take(0)
         self._place_stacks_and_unions()
+        for name in program.headers:
+            if name not in self.headers and self._is_local(name):
+                self._place_local_header(name)
         rest = [name for name in program.headers if name not in self.headers]
         flags = {name: self._take(1) for name in rest}
         for name in rest:
@@ -87,14 +90,24 @@ class PacketLayout:
         specs = self._program.headers[name].values()
         return bool(specs) and all(s.width >= _BULKY_BITS and not s.is_varbit for s in specs)
 
-    def _place_header(self, name: str, valid_offset: int | None = None) -> HeaderPlace:
+    def _is_local(self, name: str) -> bool:
+        has_varbit = any(spec.is_varbit for spec in self._program.headers[name].values())
+        return not has_varbit and self._lifetimes.is_local_header(name)
+
+    def _place_local_header(self, name: str) -> None:
         specs = self._program.headers[name].values()
+        _check_alignment(name, list(specs))
+        fields = {s.name: FieldPlace(s, None, storage_bytes(stored_width(s))) for s in specs}
+        self.headers[name] = HeaderPlace(name, fields, FieldPlace(_VALID, None, 1), None)
+
+    def _place_header(self, name: str, valid_offset: int | None = None) -> HeaderPlace:
+        specs, valid = self._program.headers[name].values(), None
         if not self._is_metadata[name]:
             _check_alignment(name, list(specs))
-            valid_offset = valid_offset or self._take(1)
+            valid = FieldPlace(_VALID, valid_offset or self._take(1), 1)
         length_offset = self._take(WORD_BYTES) if any(s.is_varbit for s in specs) else None
         fields = {spec.name: self._place_field(name, spec) for spec in specs}
-        self.headers[name] = HeaderPlace(name, fields, valid_offset, length_offset)
+        self.headers[name] = HeaderPlace(name, fields, valid, length_offset)
         return self.headers[name]
 
     def _place_field(self, header: str, spec: FieldSpec) -> FieldPlace:
@@ -104,7 +117,9 @@ class PacketLayout:
             offset = vars(Packet)["standard"].offset + vars(StandardMetadata)[spec.name].offset
             return FieldPlace(spec, offset, WORD_BYTES)
         size = storage_bytes(stored_width(spec))
-        is_local = self._is_metadata[header] and (header, spec.name) not in self._shared
+        is_local = self._is_metadata[header] and self._lifetimes.is_local_metadata(
+            header, spec.name
+        )
         return FieldPlace(spec, None if is_local else self._take(size), size)
 
     def _place_stacks_and_unions(self) -> None:
@@ -145,27 +160,3 @@ def _check_alignment(header: str, specs: list[FieldSpec]) -> None:
         position += spec.width
     if position % 8:
         raise ValueError(f"header {header} is not a whole number of bytes")
-
-
-def _shared_fields(program: Program) -> set[tuple[str, str]]:
-    """The fields that must outlive a stage, because another stage or a copy may read them."""
-    actions = {raw["id"]: raw for raw in program.section("actions")}
-    stages = [program.section("parsers")] + [
-        [pipeline, [actions[i] for table in pipeline["tables"] for i in table["action_ids"]]]
-        for pipeline in program.section("pipelines")
-    ]
-    uses = Counter(name for stage in stages for name in set(_mentions(program, stage)))
-    elsewhere = ("calculations", "checksums", "deparsers", "field_lists", "meter_arrays")
-    shared = set(_mentions(program, [program.section(name) for name in elsewhere]))
-    return shared | {name for name, count in uses.items() if count > 1}
-
-
-def _mentions(program: Program, node: Json) -> Iterator[tuple[str, str]]:
-    match node:
-        case [str(header), str(name)]:
-            yield header, name
-        case {"type": "header", "value": str(header)}:
-            yield from ((header, name) for name in program.headers[header])
-        case dict() | list():
-            for child in node.values() if isinstance(node, dict) else node:
-                yield from _mentions(program, child)

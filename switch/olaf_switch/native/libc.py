@@ -4,7 +4,7 @@ import ctypes
 from dataclasses import dataclass
 from functools import cache
 
-from olaf_switch.native.memory import Pointer
+from olaf_switch.native.memory import Code, Pointer
 
 
 @cache
@@ -19,9 +19,13 @@ class CFunction:
     name: str
     returns_pointer: bool = False
 
+    @property
+    def code(self) -> Code:
+        """For calling it from Python."""
+        return Code(ctypes.cast(_library()[self.name], ctypes.c_void_p).value or 0)
+
     def __call__(self, *args: Pointer | int | None) -> int:
-        words = [arg.address if isinstance(arg, Pointer) else arg or 0 for arg in args]
-        return int(getattr(_library(), self.name)(*map(ctypes.c_int64, words)))
+        return ctypes.c_int(self.code(*(0 if arg is None else arg for arg in args))).value
 
 
 memcpy = CFunction("memcpy", returns_pointer=True)

@@ -2,7 +2,7 @@
 
 import ctypes
 import mmap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, ClassVar, Self, TypeVar, get_args, get_origin, get_type_hints
@@ -79,8 +79,13 @@ class Code(Pointer):
 
     def __call__(self, *args: Pointer | int) -> int:
         """Call it, with the GIL released."""
-        words = [arg if isinstance(arg, int) else arg.address for arg in args]
-        return int(_prototype(len(args))(self.address)(*words))
+        words = [arg.address if isinstance(arg, Pointer) else arg for arg in args]
+        return int(self.bind(len(args))(*words))
+
+    def bind(self, arity: int) -> Callable[..., int]:
+        """A quicker way to call it often: with integers and addresses, and while it is kept."""
+        function: Callable[..., int] = _prototype(arity)(self.address)
+        return function
 
 
 @cache

@@ -59,7 +59,7 @@ class Engine(Struct):
     passes_left: int
 
     fault: int
-    """The last one, until Python resets it."""
+    """The last one since a direct call began."""
     tally: Inline[Tally]
 
 

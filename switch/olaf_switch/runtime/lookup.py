@@ -57,12 +57,27 @@ class ValueSetHead(Struct):
     count: int
 
 
-def bucket_of(table: TableHead, key: Words, mask: Words, word_count: int) -> int:
+def bucket_of(table: TableHead, key: Words, mask: Words | None, word_count: int) -> int:
     """Also runs in Python, so it keeps to bits on which wrapping has no effect."""
     mixed = 0
     for index in range(word_count):
-        mixed = ((mixed >> 29) ^ mixed ^ (key[index] & mask[index])) * _MULTIPLIER & _LOW_63_BITS
+        part = key[index] if mask is None else key[index] & mask[index]
+        mixed = ((mixed >> 29) ^ mixed ^ part) * _MULTIPLIER & _LOW_63_BITS
     return mixed >> table.bucket_shift
+
+
+def find_exact_row(table: TableHead, key: Words, word_count: int) -> Row | None:
+    """A short cut, for a table whose fields are all exact."""
+    address = table.buckets[bucket_of(table, key, None, word_count)]
+    row = Row(address) if address else None
+    while row is not None:
+        difference = 0
+        for index in range(word_count):
+            difference |= key[index] ^ Words(row + 1)[index]
+        if difference == 0:
+            break
+        row = row.next
+    return row
 
 
 def find_row(table: TableHead, key: Words, word_count: int, range_count: int) -> Row | None:
