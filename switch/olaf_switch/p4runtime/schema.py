@@ -69,7 +69,7 @@ def read_p4info(path: Path) -> p4i.P4Info:
         if path.suffix == ".bin":
             p4info.ParseFromString(path.read_bytes())
         elif path.suffix == ".json":
-            json_format.Parse(path.read_text("utf-8-sig"), p4info, ignore_unknown_fields=True)
+            json_format.Parse(path.read_text("utf-8-sig"), p4info)
         else:
             text_format.Parse(path.read_text("utf-8-sig"), p4info)
     except (message.DecodeError, json_format.Error, text_format.Error, UnicodeError) as error:
