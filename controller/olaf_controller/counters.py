@@ -2,23 +2,20 @@
 
 from collections import Counter, defaultdict
 
-import finsy as fy
 import grpc
 from finsy.proto import p4r, p4r_grpc
 
-from olaf_core.program import Program
-
-
-class SwitchUnreachableError(ConnectionError):
-    pass
+from olaf_controller.connection import CHANNEL_OPTIONS
+from olaf_controller.errors import SwitchUnreachableError
+from olaf_controller.schema import job_counters, schema_of
+from olaf_core.program import DEVICE_ID, Program
 
 
 class CounterReader:
     def __init__(self, address: str, program: Program) -> None:
         self._address = address
-        self._names = {c.id: c.alias for c in fy.P4Schema(program.p4info).counters}
-        options = [("grpc.enable_http_proxy", 0), ("grpc.max_reconnect_backoff_ms", 500)]
-        self._channel = grpc.insecure_channel(address, options=options)
+        self._names = job_counters(schema_of(program))
+        self._channel = grpc.insecure_channel(address, CHANNEL_OPTIONS)
 
     def close(self) -> None:
         self._channel.close()
@@ -26,16 +23,17 @@ class CounterReader:
     def by_job(self) -> dict[int, Counter[str]]:
         """Job 0 has what belongs to no job, such as other traffic."""
         wanted = [p4r.Entity(counter_entry=p4r.CounterEntry(counter_id=id_)) for id_ in self._names]
+        request = p4r.ReadRequest(device_id=DEVICE_ID, entities=wanted)
         counts: dict[int, Counter[str]] = defaultdict(Counter)
         stub = p4r_grpc.P4RuntimeStub(self._channel)
         try:
-            for reply in stub.Read(p4r.ReadRequest(device_id=1, entities=wanted), timeout=5):
+            for reply in stub.Read(request, timeout=5):
                 for entry in (entity.counter_entry for entity in reply.entities):
                     counts[entry.index.index][self._names[entry.counter_id]] = (
                         entry.data.packet_count
                     )
-        except grpc.RpcError as error:
-            raise SwitchUnreachableError(f"no switch with a program at {self._address}") from error
+        except grpc.RpcError:
+            raise SwitchUnreachableError(f"no switch with a program at {self._address}") from None
         return counts
 
 

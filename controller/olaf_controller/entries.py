@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import finsy as fy
 
 from olaf_core.experiment.queue import MAX_WINDOW
+from olaf_core.experiment.schema import MAX_JOBS
+from olaf_core.experiment.topology import MAX_SWITCHES
 from olaf_core.plan import FASTEST_BPS, Plan
 from olaf_core.program import CARRIER_SESSION, FIRST_SWITCH
 from olaf_core.sites import ACCESS_PORT, UPLINK_PORT, Address
@@ -16,6 +18,10 @@ from olaf_core.wire.lanes import reward_to_wire
 
 Entry = fy.P4TableEntry | fy.P4MulticastGroupEntry | fy.P4CloneSessionEntry
 
+KEYED_TABLES = (
+    "clusters", "senders", "neighbours", "interfaces", "sources", "routes", "descendants",
+)  # fmt: skip
+KEYLESS_TABLES = ("identity", "limits", "mode", "feedback_settings")
 ACTIVITY_PERIOD_US = 1_000_000
 SILENCE_US = 3_000_000
 _HOST_DELAY_US = 10_000
@@ -25,7 +31,7 @@ _ONE = 65536  # The P4 program's fixed-point 1.
 
 def planned_members(plan: Plan) -> list[Member]:
     """The workers whose addresses the plan already knows."""
-    return [
+    listed = [
         Member(
             job=worker.job,
             cluster=worker.cluster,
@@ -37,12 +43,26 @@ def planned_members(plan: Plan) -> list[Member]:
         for worker in plan.workers
         if worker.name in plan.sites.workers
     ]
+    return [*listed, *plan.added_workers]
+
+
+def is_ours(entry: Entry) -> bool:
+    """Groups and sessions with other numbers are a user's own."""
+    if isinstance(entry, fy.P4MulticastGroupEntry):
+        return entry.multicast_group_id <= MAX_JOBS
+    if isinstance(entry, fy.P4CloneSessionEntry):
+        return (
+            entry.session_id <= MAX_SWITCHES
+            or CARRIER_SESSION <= entry.session_id < (MAX_JOBS + 1) << 8
+        )
+    return True
 
 
 def switch_entries(plan: Plan, switch: str, members: Iterable[Member], epoch: int) -> list[Entry]:
     """Of two members with one number or one address, the later wins."""
     by_number = {(member.job, member.number): member for member in members}
     by_address = {(m.job, m.switch_id, m.port, m.address.socket): m for m in by_number.values()}
+    admitted = [member for member in by_address.values() if _may_enter(plan, member)]
     return [
         _identity(plan, switch, epoch),
         _limits(plan, switch),
@@ -51,10 +71,20 @@ def switch_entries(plan: Plan, switch: str, members: Iterable[Member], epoch: in
         fy.P4CloneSessionEntry(CARRIER_SESSION, replicas=[(UPLINK_PORT, 0)]),
         *_clusters(plan),
         *_next_hops(plan, switch),
-        *_ports(plan, switch, by_address.values()),
+        *_ports(plan, switch, admitted),
         *_descendants(plan, switch),
-        *_below(plan, switch, by_address.values()),
+        *_below(plan, switch, admitted),
     ]
+
+
+def _may_enter(plan: Plan, member: Member) -> bool:
+    jobs = plan.experiment.jobs
+    return (
+        1 <= member.job <= len(jobs)
+        and 1 <= member.cluster <= len(jobs[member.job - 1].clusters)
+        and (member.job, member.cluster) not in plan.removed_clusters
+        and (member.job, member.number) not in plan.removed_workers
+    )
 
 
 def _entry(table: str, match: dict[str, int | str], action: str, **args: int | str) -> Entry:
@@ -117,7 +147,7 @@ def _clusters(plan: Plan) -> Iterator[Entry]:
     for job in plan.jobs:
         for number, cluster in enumerate(job.settings.clusters, 1):
             threshold = queue.threshold if cluster.threshold is None else cluster.threshold
-            yield _entry(
+            entry = _entry(
                 "clusters",
                 {"job": job.number, "cluster": number},
                 "set_cluster",
@@ -128,6 +158,8 @@ def _clusters(plan: Plan) -> Iterator[Entry]:
                 threshold=0 if threshold == "off" else round(threshold * _ONE),
                 threshold_floor=reward_to_wire(queue.threshold_floor),
             )
+            if (job.number, number) not in plan.removed_clusters:
+                yield entry
             first_key += job.sharding.shards
 
 
@@ -172,7 +204,7 @@ class _Audiences:
     groups: dict[int, list[tuple[int, int]]]
 
     def add(self, job: int, member: int, port: int, clusters: Iterable[int]) -> None:
-        replica = (port, _neighbour_id(job, member))
+        replica = (port, neighbour_id(job, member))
         self.groups[job].append(replica)
         for cluster in (0, *clusters):
             self.sessions[job << 8 | cluster].append(replica)
@@ -206,15 +238,15 @@ def _child(plan: Plan, switch: str, child: str, audiences: _Audiences) -> Iterat
         yield _neighbour(job.number, member, address)
         audiences.add(job.number, member, port, range(1, len(job.settings.clusters) + 1))
     # A child has one address for all jobs, so its credits can go by the first job's entry.
-    audiences.sessions[child_id].append((port, _neighbour_id(1, member)))
+    audiences.sessions[child_id].append((port, neighbour_id(1, member)))
 
 
-def _neighbour_id(job: int, member: int) -> int:
+def neighbour_id(job: int, member: int) -> int:
     return job << 12 | member
 
 
 def _neighbour(job: int, member: int, address: Address) -> Entry:
-    match: dict[str, int | str] = {"neighbour": _neighbour_id(job, member)}
+    match: dict[str, int | str] = {"neighbour": neighbour_id(job, member)}
     return _entry("neighbours", match, "set_destination", **address.model_dump())
 
 

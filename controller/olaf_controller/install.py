@@ -1,51 +1,56 @@
 """Brings a switch to what its plan says, writing only what differs."""
 
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
 
 import finsy as fy
 from finsy.proto import p4r
 
-from olaf_controller.entries import Entry, switch_entries
+from olaf_controller.connection import Connection
+from olaf_controller.entries import KEYED_TABLES, KEYLESS_TABLES, Entry, is_ours, switch_entries
+from olaf_controller.schema import encode
 from olaf_core.plan import Plan
 from olaf_core.program import Program
 from olaf_core.status import Member
 from olaf_core.wire.serial import new_epoch
 
-_KEYLESS_TABLES = ("identity", "limits", "mode", "feedback_settings")
+
+@asynccontextmanager
+async def connect(address: str, program: Program) -> AsyncIterator[Connection]:
+    """A turn as primary. Entering loads the program, unless the switch already runs it."""
+    async with Connection(address, program) as switch, switch.turn():
+        await switch.load_program()
+        yield switch
 
 
-def connect(address: str, program: Program) -> fy.Switch:
-    """Use with `async with`. Entering loads the program, unless the switch already runs it."""
-    return fy.Switch(address, address, fy.SwitchOptions(p4info=program.p4info, p4blob=program.json))
-
-
-async def install(switch: fy.Switch, plan: Plan, name: str, members: Iterable[Member]) -> int:
+async def install(switch: Connection, plan: Plan, name: str, members: Iterable[Member]) -> int:
     """Returns the number of updates that it took. A blank switch gets a new epoch."""
     epoch = await read_epoch(switch) or new_epoch()
     return await reconcile(switch, switch_entries(plan, name, members, epoch))
 
 
-async def read(switch: fy.Switch, patterns: list[Entry]) -> list[Entry]:
-    # finsy's overloads declare a coroutine where it has an async generator.
-    return [entry async for entry in switch.read(patterns)]  # type: ignore[attr-defined]
+async def read_epoch(switch: Connection) -> int:
+    return (await read_default(switch, "identity"))[1].get("epoch", 0)
 
 
-async def read_epoch(switch: fy.Switch) -> int:
-    for entry in await read(switch, [fy.P4TableEntry("identity", is_default_action=True)]):
+async def read_default(switch: Connection, table: str) -> tuple[str, dict[str, int]]:
+    """The action of a table with no key, and its arguments."""
+    for entry in await switch.read([fy.P4TableEntry(table, is_default_action=True)]):
         if isinstance(entry, fy.P4TableEntry) and isinstance(entry.action, fy.P4TableAction):
-            return int(entry.action.args["epoch"])
-    return 0
+            return entry.action.name, entry.action.args
+    return "", {}
 
 
-async def reconcile(switch: fy.Switch, entries: Iterable[Entry]) -> int:
-    everything: list[Entry] = [
-        fy.P4TableEntry(),
-        fy.P4MulticastGroupEntry(),
-        fy.P4CloneSessionEntry(),
-    ]
-    everything += [fy.P4TableEntry(table, is_default_action=True) for table in _KEYLESS_TABLES]
-    present = _by_key(switch, await read(switch, everything))
-    wanted = _by_key(switch, entries)
+async def reconcile(switch: Connection, entries: Iterable[Entry]) -> int:
+    updates = await differences(switch, entries)
+    await switch.write(updates)
+    return len(updates)
+
+
+async def differences(switch: Connection, entries: Iterable[Entry]) -> list[p4r.Update]:
+    """The updates that leave exactly these entries in OLAF's tables. Other tables are not read."""
+    wanted = _by_key(switch.schema, entries)
+    present = _by_key(switch.schema, filter(is_ours, await switch.read(_patterns(switch.schema))))
     deletions = [
         p4r.Update(type=p4r.Update.DELETE, entity=entity)
         for key, entity in present.items()
@@ -56,15 +61,24 @@ async def reconcile(switch: fy.Switch, entries: Iterable[Entry]) -> int:
         for key, entity in wanted.items()
         if present.get(key) != entity
     ]
-    await switch.write(deletions + writes)
-    return len(deletions) + len(writes)
+    return deletions + writes
 
 
-def _by_key(switch: fy.Switch, entries: Iterable[Entry]) -> dict[object, p4r.Entity]:
+def _patterns(schema: fy.P4Schema) -> list[Entry]:
+    """A program may lack a table for which its plan has no entries."""
+    return [
+        *(fy.P4TableEntry(table) for table in KEYED_TABLES if schema.tables.get(table)),
+        *(fy.P4TableEntry(table, is_default_action=True) for table in KEYLESS_TABLES),
+        fy.P4MulticastGroupEntry(),
+        fy.P4CloneSessionEntry(),
+    ]
+
+
+def _by_key(schema: fy.P4Schema, entries: Iterable[Entry]) -> dict[object, p4r.Entity]:
     """Encoded with their lists in one order, since targets return them in any."""
     encoded: dict[object, p4r.Entity] = {}
     for entry in entries:
-        entity = entry.encode(switch.p4info)
+        entity = encode(entry, schema)
         if isinstance(entry, fy.P4TableEntry):
             table = entity.table_entry
             table.match.sort(key=lambda field: field.field_id)

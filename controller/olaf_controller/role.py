@@ -2,73 +2,92 @@
 
 import asyncio
 import logging
-from contextlib import suppress
+from collections.abc import Callable
+from pathlib import Path
 from threading import Event
 
-import finsy as fy
-
-from olaf_controller.entries import planned_members
-from olaf_controller.install import connect, install, read_epoch
+from olaf_controller.connection import Connection
+from olaf_controller.errors import NotPrimaryError, RefusedError, SwitchUnreachableError
+from olaf_controller.install import install, read_epoch
+from olaf_controller.members import Rosters, fetch_rosters, wanted_members
+from olaf_controller.plan_file import PlanFile
+from olaf_core.errors import InputError
 from olaf_core.plan import Plan
 from olaf_core.program import Program
-from olaf_core.server_api import ServerClient, ServerUnreachableError
-from olaf_core.status import Member
 
 _POLL_S = 0.2
+_REFUSED_PAUSE_S = 1.0
 log = logging.getLogger(__name__)
 
 
-class Rosters:
-    """The last roster heard from each server, so that one that restarts costs no admissions."""
+def run_controller(plan: Plan | Path, stop: Event) -> None:
+    """Given a path, it follows the file as it changes.
 
-    def __init__(self, plan: Plan) -> None:
-        self._servers = [ServerClient(site.grpc) for site in plan.sites.servers]
-        self._planned = planned_members(plan)
-        self._joined: dict[tuple[int, int], Member] = {}
-
-    @property
-    def members(self) -> list[Member]:
-        return [*self._planned, *self._joined.values()]
-
-    async def follow(self) -> None:
-        while True:
-            for server in self._servers:
-                with suppress(ServerUnreachableError):
-                    for member in await asyncio.to_thread(server.roster):
-                        self._joined[member.job, member.number] = member
-            await asyncio.sleep(_POLL_S)
+    Raises InputError if a switch cannot take its first plan. Any later fault is logged and retried.
+    """
+    current = PlanFile(plan).current if isinstance(plan, Path) else lambda: plan
+    asyncio.run(Controller(current).run(stop))
 
 
-async def keep_in_step(plan: Plan, name: str, rosters: Rosters) -> None:
-    """Outlasts the switch: one that comes back is loaded and installed again."""
-    address = plan.sites.switches[name].grpc
-    while True:
+class Controller:
+    def __init__(self, current_plan: Callable[[], Plan]) -> None:
+        self._current_plan = current_plan
+        self._rosters: Rosters = {}
+        self._installed: set[str] = set()
+
+    async def run(self, stop: Event) -> None:
+        tasks = {"": asyncio.create_task(self._follow_rosters())}
         try:
-            async with connect(address, Program.at(plan.program)) as switch:
-                installed = None
-                while switch.is_up:
-                    if (members := rosters.members) != installed or not await read_epoch(switch):
-                        updates = await install(switch, plan, name, members)
-                        log.info("%s: %d updates written", name, updates)
-                        installed = members
-                    await asyncio.sleep(_POLL_S)
-        except fy.P4ClientError as error:
-            if error.code != fy.GRPCStatusCode.UNAVAILABLE:
-                raise
+            while not stop.is_set():
+                for name in self._current_plan().sites.switches.keys() - tasks.keys():
+                    tasks[name] = asyncio.create_task(self._keep_in_step(name))
+                await asyncio.sleep(_POLL_S / 4)
+                for name in [name for name, task in tasks.items() if task.done()]:
+                    tasks.pop(name).result()
+        finally:
+            for task in tasks.values():
+                task.cancel()
+            await asyncio.gather(*tasks.values(), return_exceptions=True)
+
+    async def _follow_rosters(self) -> None:
+        while True:
+            self._rosters = await fetch_rosters(self._current_plan())
             await asyncio.sleep(_POLL_S)
 
+    async def _keep_in_step(self, name: str) -> None:
+        """Outlasts the switch: one that comes back is loaded and installed again."""
+        last_fault = ""
+        while name in (plan := self._current_plan()).sites.switches:
+            try:
+                address, program = plan.sites.switches[name].grpc, Program.at(plan.program)
+                async with Connection(address, program) as switch:
+                    await self._follow(switch, plan, name)
+            except (SwitchUnreachableError, NotPrimaryError, RefusedError, InputError) as fault:
+                is_lasting = isinstance(fault, RefusedError | InputError)
+                # Only the second time: a switch that dies in mid-call can look like a refusal.
+                if is_lasting and str(fault) == last_fault and name not in self._installed:
+                    raise InputError(f"{name}: {fault}") from None
+                if str(fault) != last_fault:
+                    log.warning("%s: %s", name, fault)
+                last_fault = str(fault)
+                await asyncio.sleep(_REFUSED_PAUSE_S if is_lasting else _POLL_S)
 
-def run_controller(plan: Plan, stop: Event) -> None:
-    async def control() -> None:
-        rosters = Rosters(plan)
-        async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(rosters.follow())]
-            tasks += [
-                group.create_task(keep_in_step(plan, s, rosters)) for s in plan.sites.switches
-            ]
-            while not stop.is_set():
-                await asyncio.sleep(_POLL_S / 4)
-            for task in tasks:
-                task.cancel()
+    async def _follow(self, switch: Connection, plan: Plan, name: str) -> None:
+        """Until the plan changes."""
+        rosters, epoch = None, 0
+        while self._current_plan() == plan:
+            if self._rosters != rosters or await read_epoch(switch) != epoch:
+                async with switch.turn():
+                    if self._current_plan() != plan:
+                        return  # `olaf ctl` had the turn before, and must not be undone.
+                    rosters = self._rosters
+                    await self._install(switch, plan, name, rosters)
+                    epoch = await read_epoch(switch)
+            await asyncio.sleep(_POLL_S)
 
-    asyncio.run(control())
+    async def _install(self, switch: Connection, plan: Plan, name: str, rosters: Rosters) -> None:
+        if await switch.load_program():
+            log.info("%s: program loaded", name)
+        members = await wanted_members(switch, plan, name, rosters)
+        log.info("%s: %d updates written", name, await install(switch, plan, name, members))
+        self._installed.add(name)

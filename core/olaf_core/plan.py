@@ -16,9 +16,14 @@ from olaf_core.model import ModelShape
 from olaf_core.program import KEYS
 from olaf_core.shards import Sharding
 from olaf_core.sites import Address, ServerSite, Sites, SwitchSite
+from olaf_core.status import Member
 
 # Even with no bottleneck, bursts are paced, or a large model would overflow socket buffers.
 FASTEST_BPS = 400e6
+
+
+def worker_name(job: int, number: int) -> str:
+    return f"j{job}w{number}"
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,7 @@ class WorkerPlan:
 
     @property
     def name(self) -> str:
-        return f"j{self.job}w{self.number}"
+        return worker_name(self.job, self.number)
 
 
 @dataclass(frozen=True)
@@ -87,6 +92,12 @@ class Plan(BaseModel, frozen=True):
     sites: Sites
     program: Path | None = None
     """A user's own compiled P4 program."""
+    added_workers: tuple[Member, ...] = ()
+    """Admitted by an operator, without joining."""
+    removed_workers: tuple[tuple[int, int], ...] = ()
+    """Each a job and a worker that an operator keeps out, even if it joins."""
+    removed_clusters: tuple[tuple[int, int], ...] = ()
+    """Each a job and a cluster. They keep their numbers, and so do all after them."""
 
     @classmethod
     def load(cls, path: Path) -> Self:

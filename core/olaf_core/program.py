@@ -14,6 +14,8 @@ CARRIER_SESSION = 255
 FIRST_SWITCH = 4000
 KEYS = 65536
 
+DEVICE_ID = 1  # Of every switch, in P4Runtime.
+
 
 @dataclass(frozen=True)
 class Program:

@@ -1,28 +1,32 @@
-"""`olaf role`: one role of a plan, in this process. Launchers start these."""
+"""`olaf role`: one role of a plan, in this process. Launchers start these, and so may you."""
 
 import logging
 import os
+import signal
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from olaf.cli.options import JobName
+from olaf.cli.options import JobName, Json
 from olaf.launch.tether import stop_event
+from olaf_core.errors import InputError, JobFinishedError
 
 app = typer.Typer(
     help="Start one role of a plan, until Ctrl-C.",
     epilog="Example: olaf role worker runs/cartpole/plan.json --cluster 1",
     no_args_is_help=True,
 )
-PlanFile = Annotated[Path, typer.Argument(metavar="PLAN", help="A plan.json.")]
+PlanFile = Annotated[Path, typer.Argument(metavar="PLAN", help="As `olaf plan` writes it.")]
 _WORKER_NICENESS = 5
+log = logging.getLogger(__name__)
 
 
 @app.callback()
 def log_with_times() -> None:
     logging.basicConfig(format="%(asctime)s %(message)s")
-    logging.getLogger("olaf_controller").setLevel(logging.INFO)
+    for package in ("olaf", "olaf_controller", "olaf_ps", "olaf_workers"):
+        logging.getLogger(package).setLevel(logging.INFO)
 
 
 @app.command(epilog="Example: olaf role switch plan.json --name s1")
@@ -30,17 +34,24 @@ def switch(plan: PlanFile, name: Annotated[str, typer.Option(help="Which switch.
     """An embedded switch on UDP sockets, with its bottleneck link."""
     from olaf.launch.embedded import run_switch
     from olaf_core.plan import Plan
+    from olaf_switch import SwitchError
 
-    run_switch(Plan.load(plan), name, stop_event())
+    try:
+        run_switch(Plan.load(plan), name, stop_event())
+    except (OSError, SwitchError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise InputError(f"{cause}; is the plan's switch meant for this host?") from None
 
 
 @app.command(epilog="Example: olaf role controller plan.json")
 def controller(plan: PlanFile) -> None:
-    """Installs the switches, and admits workers as they join."""
+    """Installs the switches, admits workers as they join, and follows changes to the plan."""
+    from olaf.training.counter_relay import relaying_counters
     from olaf_controller.role import run_controller
     from olaf_core.plan import Plan
 
-    run_controller(Plan.load(plan), stop_event())
+    with relaying_counters(Plan.load(plan)):
+        run_controller(plan, stop_event())
 
 
 @app.command(epilog="Example: olaf role server plan.json")
@@ -68,11 +79,41 @@ def worker(
     number: Annotated[int | None, typer.Option(help="Be this one of the plan's workers.")] = None,
     cluster: Annotated[int, typer.Option(help="Or join this cluster as a further one.")] = 1,
 ) -> None:
-    """A PPO worker."""
+    """A PPO worker. It ends by itself once a judge has found the job done."""
     from olaf_core.plan import Plan
     from olaf_workers.role import run_worker
 
     loaded = Plan.load(plan)
     chosen = loaded.further_worker(job, cluster) if number is None else loaded.worker(job, number)
     os.nice(_WORKER_NICENESS)  # Workers are always busy; a switch or server must not wait for them.
-    run_worker(loaded, chosen, stop_event())
+    try:
+        run_worker(loaded, chosen, stop_event())
+    except JobFinishedError as farewell:
+        log.info("%s", farewell)
+
+
+@app.command(epilog="Example: olaf role judge runs/wan/plan.json")
+def judge(plan: PlanFile, as_json: Json = False) -> None:
+    """Evaluates the run, shows its progress, and ends it.
+
+    Start it beside the server. Metrics, the best checkpoint and the summary go beside the plan.
+    Exits with 1 if the target is missed. After Ctrl-C, training goes on without it.
+    """
+    from contextlib import ExitStack
+
+    from olaf.cli.progress import describe, exit_status, progress_view
+    from olaf.launch.by_hand import RemoteRoles, as_seen_by_servers
+    from olaf.run_folder import RunFolder
+    from olaf.training.run import Run
+    from olaf_core.experiment import to_toml
+    from olaf_core.plan import Plan
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    loaded, folder = as_seen_by_servers(Plan.load(plan)), RunFolder(plan.parent)
+    with progress_view() as show, folder.locked(), ExitStack() as stack:
+        if not folder.config.exists():  # Only the plan was copied here.
+            folder.config.write_text(to_toml(loaded.experiment), encoding="utf-8")
+        run = Run(folder.path, False, None, [show])
+        summary = run.judge(loaded, folder, RemoteRoles(loaded, stack), stack)
+    print(summary.model_dump_json() if as_json else describe(summary))
+    raise typer.Exit(exit_status(summary))

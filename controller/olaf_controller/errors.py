@@ -1,0 +1,19 @@
+"""What can go wrong between a controller and a switch. Each message names the switch's address."""
+
+from olaf_core.errors import RunError
+
+
+class SwitchUnreachableError(RunError, ConnectionError):
+    """No answer, or none from the program that was asked about. It may pass."""
+
+
+class NoProgramError(SwitchUnreachableError):
+    """The switch answers, but it is blank or runs another program."""
+
+
+class NotPrimaryError(RunError):
+    """Another client took the switch over in the middle of our turn."""
+
+
+class RefusedError(RunError):
+    """The switch understood, and said no. Asking again will not help."""
