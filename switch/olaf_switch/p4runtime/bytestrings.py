@@ -1,10 +1,12 @@
 """P4Runtime's byte strings: big-endian, any padding on the way in, the shortest on the way out."""
 
-from olaf_switch.errors import InvalidArgumentError
+from olaf_switch.errors import InvalidArgumentError, UnsupportedError
 
 
 def decode(data: bytes, width_bits: int, what: str) -> int:
     """Read an unsigned value that must fit `width_bits`. `what` names it in the error."""
+    if not width_bits:
+        raise UnsupportedError(f"values that P4Info gives no width, such as {what}")
     if not data:
         raise InvalidArgumentError(f"{what} is an empty byte string; zero is one zero byte")
     value = int.from_bytes(data)

@@ -114,8 +114,9 @@ class Device:
 def _load(switch: Switch, config: _Config) -> _Pipeline:
     if not config.HasField("p4info"):
         raise InvalidArgumentError("the config has no P4Info")
-    schema = Schema(config.p4info)
-    check_agreement(schema, Program(config.p4_device_config))
+    program = Program(config.p4_device_config)
+    schema = Schema(config.p4info, program)
+    check_agreement(schema, program)
     switch.load(config.p4_device_config)
     return _Pipeline(config, Entities(switch, schema))
 

@@ -1,6 +1,6 @@
 """A P4Info, indexed by the ids that requests use."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
@@ -8,6 +8,7 @@ from finsy.proto import p4i
 from google.protobuf import json_format, message, text_format
 
 from olaf_switch.errors import InvalidArgumentError, NotFoundError
+from olaf_switch.program import Program
 
 
 class _Named(Protocol):
@@ -19,11 +20,14 @@ _Info = TypeVar("_Info", bound=_Named)
 
 
 class Catalogue(Generic[_Info]):
-    """The P4Info objects of one kind."""
+    """The P4Info objects of one kind.
 
-    def __init__(self, kind: str, objects: Iterable[_Info]) -> None:
+    p4c lists some that it later optimises away, so those not in `compiled` are left out.
+    """
+
+    def __init__(self, kind: str, objects: Iterable[_Info], compiled: Container[str]) -> None:
         self._kind = kind
-        self._by_id = {info.preamble.id: info for info in objects}
+        self._by_id = {info.preamble.id: info for info in objects if info.preamble.name in compiled}
         self._by_name = {info.preamble.name: info for info in self}
 
     def __iter__(self) -> Iterator[_Info]:
@@ -33,7 +37,7 @@ class Catalogue(Generic[_Info]):
         if object_id == 0:
             raise InvalidArgumentError(f"the {self._kind} id is not set")
         if object_id not in self._by_id:
-            raise NotFoundError(f"the P4Info has no {self._kind} with id {object_id}")
+            raise NotFoundError(f"the program has no {self._kind} with id {object_id}")
         return self._by_id[object_id]
 
     def named(self, name: str) -> _Info:
@@ -49,14 +53,15 @@ class Catalogue(Generic[_Info]):
 class Schema:
     """Everything that a program shows to its controller."""
 
-    def __init__(self, p4info: p4i.P4Info) -> None:
-        self.tables = Catalogue("table", p4info.tables)
-        self.actions = Catalogue("action", p4info.actions)
-        self.action_profiles = Catalogue("action profile", p4info.action_profiles)
-        self.counters = Catalogue("counter", p4info.counters)
-        self.meters = Catalogue("meter", p4info.meters)
-        self.registers = Catalogue("register", p4info.registers)
-        self.value_sets = Catalogue("value set", p4info.value_sets)
+    def __init__(self, p4info: p4i.P4Info, program: Program) -> None:
+        action_names = {action.name for action in program.actions.values()}
+        self.tables = Catalogue("table", p4info.tables, program.tables)
+        self.actions = Catalogue("action", p4info.actions, action_names)
+        self.action_profiles = Catalogue("action profile", p4info.action_profiles, program.profiles)
+        self.counters = Catalogue("counter", p4info.counters, program.counters)
+        self.meters = Catalogue("meter", p4info.meters, program.meters)
+        self.registers = Catalogue("register", p4info.registers, program.registers)
+        self.value_sets = Catalogue("value set", p4info.value_sets, program.value_sets)
         self.controller_headers = {
             header.preamble.name: header for header in p4info.controller_packet_metadata
         }

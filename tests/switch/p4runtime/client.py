@@ -7,7 +7,7 @@ from finsy.proto import U128, p4r, p4r_grpc, rpc_code, rpc_status
 
 from tests.switch.p4runtime.messages import CONFIG, entity, frame
 
-TIMEOUT_S = 60
+TIMEOUT_S = 30
 
 
 def status_of(call, *arguments, **keywords):

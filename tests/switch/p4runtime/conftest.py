@@ -36,12 +36,17 @@ def client(connect):
 
 
 @pytest.fixture
-def per_spec(target_name):
-    """Picks the specification's answer, or the one that BMv2 gives instead."""
-    return lambda answer, *, bmv2: bmv2 if target_name == "bmv2" else answer
+def bmv2_differs(request, target_name):
+    """From this call on, the test must fail on BMv2. Up to it, both servers must agree."""
+
+    def expect_failure(how):
+        if target_name == "bmv2":
+            request.applymarker(pytest.mark.xfail(reason=f"BMv2 {how}", strict=True))
+
+    return expect_failure
 
 
 @pytest.fixture
-def not_on_bmv2(target_name):
-    """Skips the rest of a test, for a stated way in which BMv2 differs."""
-    return lambda reason: pytest.skip(f"BMv2 {reason}") if target_name == "bmv2" else None
+def needs_stream_errors(target_name):
+    if target_name == "bmv2":
+        pytest.skip("BMv2 reports no stream errors by default, so the test would only time out")

@@ -16,8 +16,16 @@ CPU_PORT = 510
 @contextlib.contextmanager
 def embedded():
     switch = Switch(cpu_port=CPU_PORT)
+
+    def exchange(port, frame):
+        """Stands in for a Datapath, which hands the CPU port's frames to the server."""
+        departures = switch.inject(port, frame)
+        for data in (data for out_port, data in departures if out_port == CPU_PORT):
+            switch.on_packet_in(data)
+        return sorted(departure for departure in departures if departure[0] != CPU_PORT)
+
     with P4RuntimeServer(switch) as server:
-        yield server.address, lambda port, frame: sorted(map(tuple, switch.inject(port, frame)))
+        yield server.address, exchange
 
 
 @contextlib.contextmanager

@@ -22,10 +22,13 @@ def test_an_election_id_in_use_ends_the_newcomers_stream(client, connect):
     client.write(UPDATE)
 
 
-def test_a_backup_is_not_promoted_when_the_primary_leaves_until_it_bids_as_high(client, connect):
+def test_a_backup_is_not_promoted_when_the_primary_leaves_until_it_bids_as_high(
+    client, connect, bmv2_differs
+):
     backup = connect()
     backup.bid(5)
     client.close()
+    bmv2_differs("promotes the backup at once")
     assert backup.standing() == ("NOT_FOUND", 10)
     assert status_of(backup.write, UPDATE) == "PERMISSION_DENIED"
     assert backup.bid(10) == ("OK", 10)
@@ -37,17 +40,20 @@ def test_a_primary_that_has_left_cannot_write(client):
     assert status_of(client.write, UPDATE) == "PERMISSION_DENIED"
 
 
-def test_a_primary_that_lowers_its_id_leaves_the_switch_with_none(client, connect):
+def test_a_primary_that_lowers_its_id_leaves_the_switch_with_none(client, connect, bmv2_differs):
     backup = connect()
     backup.bid(5)
+    bmv2_differs("keeps the highest live id as primary")
     assert client.bid(7) == backup.standing() == ("NOT_FOUND", 10)
 
 
-def test_clients_with_no_election_id_never_become_primary(connect):
+def test_clients_with_no_election_id_never_become_primary(connect, bmv2_differs):
+    bmv2_differs("takes an unset election id for 0")
     assert connect().bid(None) == connect().bid(None) == ("NOT_FOUND", 0)
 
 
-def test_a_stream_for_another_device_is_ended(connect):
+def test_a_stream_for_another_device_is_ended(connect, bmv2_differs):
+    bmv2_differs("accepts a stream for any device")
     assert status_of(connect().bid, 1, device_id=2) == "NOT_FOUND"
 
 
@@ -55,7 +61,8 @@ def test_a_stream_cannot_change_its_device(client):
     assert status_of(client.bid, 10, device_id=2) == "FAILED_PRECONDITION"
 
 
-def test_a_named_role_is_refused(connect):
+def test_a_named_role_is_refused(connect, bmv2_differs):
+    bmv2_differs("accepts named roles")
     assert status_of(connect().bid, 1, role={"name": "routing"}) == "UNIMPLEMENTED"
 
 
@@ -67,6 +74,7 @@ def test_reading_needs_no_arbitration_and_writing_does(client, connect):
     assert status_of(stranger.set_config) == "PERMISSION_DENIED"
 
 
-def test_requests_for_another_device_are_not_found(client):
+def test_requests_for_another_device_are_not_found(client, bmv2_differs):
+    bmv2_differs("answers PERMISSION_DENIED")
     assert status_of(client.write, UPDATE, device_id=2) == "NOT_FOUND"
     assert status_of(client.read, entry("by_exact"), device_id=2) == "NOT_FOUND"

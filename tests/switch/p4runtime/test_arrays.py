@@ -47,8 +47,8 @@ def limiter(index=None, config=None):
 
 
 @pytest.fixture
-def registers(client, not_on_bmv2):
-    not_on_bmv2("cannot read or write registers")
+def registers(client, bmv2_differs):
+    bmv2_differs("cannot read or write registers")
     return client
 
 
@@ -60,27 +60,33 @@ def test_a_counter_is_read_by_index_by_id_and_by_wildcard(client):
     assert client.read(seen()) == client.read(p4r.CounterEntry()) == everything
 
 
-def test_a_counter_is_written_at_one_index_or_at_all(client):
-    client.write(modify(seen(None, count(5))))
+def test_a_counter_is_written_at_one_index_or_at_all(client, bmv2_differs):
     client.write(modify(seen(1, count(9))))
     client.probe(Part.count, 1)
-    assert [item.data for item in client.read(seen())] == [count(n) for n in (5, 10, 5, 5)]
+    assert [item.data for item in client.read(seen())] == [count(n) for n in (0, 10, 0, 0)]
+    bmv2_differs("cannot write every index at once")
+    client.write(modify(seen(None, count(5))))
+    assert [item.data for item in client.read(seen())] == [count(5)] * 4
 
 
-def test_a_counter_write_with_no_data_changes_nothing(client):
+def test_a_counter_write_with_no_data_changes_nothing(client, bmv2_differs):
     client.probe(Part.count, 1)
     client.write(modify(seen(1)))
+    bmv2_differs("zeroes the counter")
     assert client.read(seen(1)) == [seen(1, count(1))]
 
 
-def test_a_counter_index_must_lie_in_the_array(client):
+def test_a_counter_index_must_lie_in_the_array(client, bmv2_differs):
     assert client.refusal(modify(seen(-1, count(0)))) == "INVALID_ARGUMENT"
+    bmv2_differs("answers UNKNOWN")
     assert client.refusal(modify(seen(4, count(0)))) == "OUT_OF_RANGE"
     assert status_of(client.read, seen(4)) == ["OUT_OF_RANGE"]
 
 
 @pytest.mark.parametrize("update", [insert, delete])
-def test_cells_of_an_array_can_only_be_modified(client, update):
+def test_cells_of_an_array_can_only_be_modified(client, update, bmv2_differs):
+    if update is delete:
+        bmv2_differs("accepts a DELETE")
     for message in (seen(0, count(0)), limiter(0, SLOW), hits(default("by_exact"), count(0))):
         assert client.refusal(update(message)) == "INVALID_ARGUMENT"
 
@@ -101,9 +107,13 @@ def test_a_direct_counter_survives_a_modify_and_not_a_delete(client):
     client.write(modify(full))
     assert client.read(hits(key)) == [hits(key, count(3))]
     client.write(delete(key))
-    assert status_of(client.read, hits(key)) == ["NOT_FOUND"]
     client.write(insert(full))
     assert client.read(hits(key)) == [hits(key, count(0))]
+
+
+def test_the_direct_counter_of_an_absent_entry_is_not_found(client, bmv2_differs):
+    bmv2_differs("answers INVALID_ARGUMENT")
+    assert status_of(client.read, hits(entry("by_exact", exact(1)))) == ["NOT_FOUND"]
 
 
 def test_a_register_is_shared_with_the_program(registers):
@@ -136,12 +146,15 @@ def test_a_meter_colours_packets_until_it_is_reset(client):
     assert client.probe(Part.meter, 1) == GREEN
 
 
-def test_a_meter_needs_a_peak_rate_no_lower_than_its_committed_rate(client):
+def test_a_meter_needs_a_peak_rate_no_lower_than_its_committed_rate(client, bmv2_differs):
+    bmv2_differs("answers UNKNOWN")
     backward = p4r.MeterConfig(cir=2, cburst=1, pir=1, pburst=1)
     assert client.refusal(modify(limiter(0, backward))) == "INVALID_ARGUMENT"
 
 
-def test_a_direct_meter_is_set_with_its_entry_and_reset_by_a_modify_without_it(client):
+def test_a_direct_meter_is_set_with_its_entry_and_reset_by_a_modify_without_it(
+    client, bmv2_differs
+):
     key, police = entry("policed", exact(1)), call("police")
     meter = p4r.DirectMeterEntry(table_entry=key)
     client.write(insert(entry("policed", exact(1), does=police, meter_config=SLOW)))
@@ -149,4 +162,5 @@ def test_a_direct_meter_is_set_with_its_entry_and_reset_by_a_modify_without_it(c
     assert client.read(entry("policed", meter_config={}))[0].meter_config == SLOW
     assert RED in {client.probe(Part.policed, 1) for _ in range(5)}
     client.write(modify(entry("policed", exact(1), does=police)))
+    bmv2_differs("keeps the old rates")
     assert client.read(meter) == [meter]

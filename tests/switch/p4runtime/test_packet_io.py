@@ -30,8 +30,8 @@ def test_a_backup_gets_no_packets(client, connect):
 
 
 @pytest.mark.parametrize("values", [(1,), (1, 1, 1), (512, 1)], ids=["missing", "extra", "wide"])
-def test_a_packet_out_with_wrong_metadata_is_sent_back_in_an_error(client, not_on_bmv2, values):
-    not_on_bmv2("reports no stream errors by default")
+@pytest.mark.usefixtures("needs_stream_errors")
+def test_a_packet_out_with_wrong_metadata_is_sent_back_in_an_error(client, values):
     packet = p4r.PacketOut(payload=frame(0), metadata=metadata(*values))
     client.send(packet=packet)
     error = client.receive().error
@@ -39,8 +39,8 @@ def test_a_packet_out_with_wrong_metadata_is_sent_back_in_an_error(client, not_o
     assert error.packet_out.packet_out == packet
 
 
-def test_a_backup_cannot_send_packets(client, connect, not_on_bmv2):
-    not_on_bmv2("reports no stream errors by default")
+@pytest.mark.usefixtures("needs_stream_errors")
+def test_a_backup_cannot_send_packets(client, connect):
     backup = connect()
     backup.bid(5)
     backup.send(packet={"payload": frame(0), "metadata": metadata(1, 1)})

@@ -21,11 +21,12 @@ def config_with(**changes):
     return p4r.ForwardingPipelineConfig(**fields | changes)
 
 
-def test_a_switch_with_no_program_says_so(connect):
+def test_a_switch_with_no_program_says_so(connect, bmv2_differs):
     client = connect()
     client.bid(1)
     assert status_of(client.write, insert(ENTRY)) == "FAILED_PRECONDITION"
     assert status_of(client.read, entry("by_exact")) == "FAILED_PRECONDITION"
+    bmv2_differs("answers FAILED_PRECONDITION")
     assert client.get_config() == p4r.ForwardingPipelineConfig()
 
 
@@ -68,14 +69,16 @@ def test_writes_to_a_saved_config_take_effect_at_the_commit(client):
     assert client.probe(Part.by_exact, 1) == 7
 
 
-def test_a_commit_needs_a_saved_config_and_brings_none(client):
+def test_a_commit_needs_a_saved_config_and_brings_none(client, bmv2_differs):
+    bmv2_differs("answers UNKNOWN")
     assert status_of(client.set_config, "COMMIT", None) == "NOT_FOUND"
     client.set_config("VERIFY_AND_SAVE")
     assert status_of(client.set_config, "COMMIT") == "INVALID_ARGUMENT"
 
 
-def test_reconciling_keeps_entries_and_defaults(client):
+def test_reconciling_keeps_entries_and_defaults(client, bmv2_differs):
     client.write(insert(ENTRY), modify(default("keyless", call("mark", 8))))
+    bmv2_differs("fails to reconcile this program with itself")
     client.set_config("RECONCILE_AND_COMMIT", config_with(cookie={"cookie": 42}))
     assert client.get_config().cookie.cookie == 42
     assert (client.probe(Part.by_exact, 1), client.probe(Part.keyless)) == (7, 8)
@@ -90,15 +93,15 @@ UNUSABLE = {
     "not JSON": config_with(p4_device_config=b"\x7fELF"),
     "not a program": config_with(p4_device_config=b"{}"),
     "no P4Info": config_with(p4info=None),
-    "another table name": renamed(b"Probe.by_range", b"Probe.by_span"),
-    "another counter name": renamed(b"Probe.seen", b"Probe.heard"),
+    "another kind of key": renamed(b'"range"', b'"exact"'),
+    "another array size": renamed(b'"size": 4', b'"size": 5'),
     "another parameter width": renamed(b'"port", "bitwidth": 9', b'"port", "bitwidth": 8'),
 }
 
 
 @pytest.mark.parametrize("fault", UNUSABLE)
-def test_an_unusable_config_is_refused_and_the_old_one_runs_on(client, not_on_bmv2, fault):
-    not_on_bmv2("does not compare the P4Info with the program, and may abort on a bad one")
+def test_an_unusable_config_is_refused_and_the_old_one_runs_on(client, bmv2_differs, fault):
+    bmv2_differs("accepts the config, or answers with another code")
     client.write(insert(ENTRY))
     assert status_of(client.set_config, config=UNUSABLE[fault]) == "INVALID_ARGUMENT"
     assert client.probe(Part.by_exact, 1) == 7

@@ -59,6 +59,8 @@ def test_an_id_is_inserted_once_and_changed_only_after_that(client, make):
     [(0, [(1, 0)]), (1, [(1, 0), (1, 0)]), (1, [(512, 0)]), (1, [(1, 1 << 16)])],
     ids=["id zero", "repeated replica", "wide port", "wide instance"],
 )
-def test_malformed_replication_is_an_invalid_argument(client, make, number, copies):
+def test_malformed_replication_is_an_invalid_argument(client, make, number, copies, bmv2_differs):
+    if max(copies[0]) >= 512:
+        bmv2_differs("accepts ports and instances of any width")
     assert client.refusal(insert(make(number, replicas(*copies)))) == "INVALID_ARGUMENT"
     assert client.read(make(0)) == []

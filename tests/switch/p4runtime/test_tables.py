@@ -81,8 +81,9 @@ def test_a_read_with_a_key_gives_that_entry_or_nothing(client):
     assert client.read(entry("by_prefix", lpm(0x1200, 9))) == []
 
 
-def test_a_read_filters_by_priority_action_and_metadata(client):
+def test_a_read_filters_by_priority_action_and_metadata(client, bmv2_differs):
     client.write(*map(insert, ONE_OF_EACH))
+    bmv2_differs("ignores these filters")
     assert client.read(entry("by_mask", priority=5)) == [ONE_OF_EACH[3]]
     assert client.read(entry("by_exact", does=call("forward"))) == [ONE_OF_EACH[0]]
     assert client.read(entry("by_exact", does=call("mark"))) == []
@@ -109,12 +110,14 @@ def test_a_large_failed_batch_still_fits_a_default_clients_metadata(client):
     assert status_of(client.write, *absent) == ["NOT_FOUND"] * 140
 
 
-def test_a_bad_query_is_reported_by_its_place_in_the_batch(client):
+def test_a_bad_query_is_reported_by_its_place_in_the_batch(client, bmv2_differs):
+    bmv2_differs("gives one status for the whole read")
     status = status_of(client.read, entry("by_exact"), entry("by_exact", lpm(0, 1)))
     assert status == ["OK", "INVALID_ARGUMENT"]
 
 
-def test_a_full_table_refuses_an_entry(client):
+def test_a_full_table_refuses_an_entry(client, bmv2_differs):
+    bmv2_differs("answers UNKNOWN")
     updates = [insert(entry("by_exact", exact(key), does=MARK)) for key in range(5)]
     assert status_of(client.write, *updates) == ["OK"] * 4 + ["RESOURCE_EXHAUSTED"]
 
@@ -151,18 +154,31 @@ MALFORMED = {
     "no such meter": entry("by_prefix", does=MARK, meter_config={}),
     "no table": p4r.TableEntry(),
 }
+ON_BMV2 = {
+    "empty value": "accepts it",
+    "whole range": "accepts it",
+    "const flag": "accepts it",
+    "negative priority": "answers UNKNOWN",
+    "keyless table": "answers UNKNOWN",
+    "insert in a const table": "answers UNKNOWN",
+    "modify a const entry": "numbers const priorities down from 2**31 - 2",
+    "delete a const entry": "numbers const priorities down from 2**31 - 2",
+}
 
 
 @pytest.mark.parametrize("fault", MALFORMED)
-def test_a_malformed_entry_is_an_invalid_argument_and_changes_nothing(client, fault):
+def test_a_malformed_entry_is_an_invalid_argument_and_changes_nothing(client, fault, bmv2_differs):
+    if fault in ON_BMV2:
+        bmv2_differs(ON_BMV2[fault])
     before = client.read(p4r.TableEntry())
     assert client.refusal(insert(MALFORMED[fault])) == "INVALID_ARGUMENT"
     assert client.read(p4r.TableEntry()) == before
 
 
-def test_an_update_needs_a_type_and_an_entity(client):
+def test_an_update_needs_a_type_and_an_entity(client, bmv2_differs):
     untyped = p4r.Update(entity=insert(ONE_OF_EACH[0]).entity)
     assert client.refusal(untyped) == "INVALID_ARGUMENT"
+    bmv2_differs("answers UNKNOWN")
     assert client.refusal(p4r.Update(type="INSERT")) == "INVALID_ARGUMENT"
 
 
@@ -172,8 +188,9 @@ def test_a_delete_ignores_everything_but_the_key(client):
     assert client.read(entry("by_exact")) == []
 
 
-def test_a_modify_with_no_action_keeps_the_action(client):
+def test_a_modify_with_no_action_keeps_the_action(client, bmv2_differs):
     client.write(insert(entry("by_exact", exact(1), does=MARK)))
+    bmv2_differs("refuses it")
     client.write(modify(entry("by_exact", exact(1))))
     assert client.probe(Part.by_exact, 1) == 7
 
@@ -206,11 +223,14 @@ FORBIDDEN = {
 
 
 @pytest.mark.parametrize("attempt", FORBIDDEN)
-def test_what_the_program_forbids_is_denied(client, attempt):
+def test_what_the_program_forbids_is_denied(client, attempt, bmv2_differs):
+    if attempt in ON_BMV2:
+        bmv2_differs(ON_BMV2[attempt])
     assert client.refusal(FORBIDDEN[attempt]) == "PERMISSION_DENIED"
 
 
-def test_const_entries_are_read_with_priorities_that_count_down_to_one(client):
+def test_const_entries_are_read_with_priorities_that_count_down_to_one(client, bmv2_differs):
+    bmv2_differs("numbers const priorities down from 2**31 - 2")
     found = sorted(client.read(entry("fixed")), key=lambda item: item.priority)
     assert found == [
         entry("fixed", ternary(0x1200, 0xFF00), does=call("mark", 2), priority=1, is_const=True),

@@ -38,7 +38,7 @@ control Probe(inout headers_t hdr, inout metadata_t meta, inout standard_metadat
     register<int<16>>(2) offsets;
     meter(2, MeterType.packets) limiter;
     direct_meter<bit<8>>(MeterType.packets) policer;
-    action_profile(2) choices;
+    action_selector(HashAlgorithm.crc16, 3, 8) choices;
 
     action mark(bit<8> result) { hdr.probe.result = result; }
     action forward(bit<9> port, bit<8> result) { std.egress_spec = port; mark(result); }
@@ -78,7 +78,7 @@ control Probe(inout headers_t hdr, inout metadata_t meta, inout standard_metadat
         }
     }
     table indirect {
-        key = { hdr.probe.key: exact; }
+        key = { hdr.probe.key: exact; hdr.probe.result: selector; }
         actions = { mark; NoAction; }
         implementation = choices;
     }
