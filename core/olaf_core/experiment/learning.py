@@ -55,9 +55,9 @@ class PpoSettings(Settings):
     """Envs that each worker steps together."""
     steps: int = Field(32, ge=1)
     """Steps of each env in one update."""
-    gamma: float = Field(0.98, ge=0, le=1)
+    gamma: float = Field(0.99, ge=0, le=1)
     """Discount."""
-    gae_lambda: float = Field(0.8, ge=0, le=1)
+    gae_lambda: float = Field(0.95, ge=0, le=1)
     """The lambda of generalised advantage estimation."""
     normalise_rewards: bool = True
     """Divide rewards by the deviation of the discounted return, which all workers share."""

@@ -133,6 +133,8 @@ class Faulty(Counter):
         return {
             "nan_observation": (np.float32([np.nan]), reward, *rest),
             "infinite_reward": (observation, np.inf, *rest),
+            "nan_reward": (observation, np.nan, *rest),
+            "huge_reward": (observation, -1e300, *rest),
             "wrong_shape": (np.zeros(2), reward, *rest),
             "old_api": (observation, reward, False, {}),
         }[self.fault]

@@ -18,6 +18,8 @@ def one_episode(job):
         ("throws", r"ZeroDivisionError: the pole fell off \(fixtures.py, line \d+\)"),
         ("nan_observation", r"an observation with NaN or infinity, \[nan\]"),
         ("infinite_reward", "a reward of inf"),
+        ("nan_reward", "a reward of nan"),
+        ("huge_reward", r"a reward of -1e\+300"),
         ("wrong_shape", "outside its space"),
         ("old_api", "expected 5, got 4"),
     ],

@@ -1,6 +1,5 @@
 """An env that writes its observations into rows, and is named whenever it misbehaves."""
 
-import math
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -12,6 +11,8 @@ from olaf_core.model import Floats
 from olaf_workers.learning.task.layout import Layout
 from olaf_workers.learning.task.making import make_env, missing_package
 from olaf_workers.learning.user_code import describe
+
+_MAX_REWARD = 1e18  # Its square fits a float32, so the shared statistics stay finite.
 
 
 class Outcome(NamedTuple):
@@ -51,7 +52,7 @@ class FlatEnv:
             outcome = Outcome(_number(reward), bool(terminated), bool(truncated))
         except Exception as error:
             raise self._fault(f"raised {describe(error)}") from error
-        if not math.isfinite(outcome.reward):
+        if not abs(outcome.reward) < _MAX_REWARD:
             raise self._fault(f"returned a reward of {outcome.reward} for action {action}")
         self._write(observation, row)
         self.episode_return += outcome.reward
