@@ -17,6 +17,9 @@ _SO_SNDBUFFORCE, _SO_RCVBUFFORCE = 32, 33
 _SOL_PACKET, _ETH_P_ALL = 263, 3
 _PACKET_ADD_MEMBERSHIP, _PACKET_AUXDATA, _PACKET_IGNORE_OUTGOING = 1, 8, 23
 _PACKET_MR_PROMISC = 1
+_FASTEST_BPS = 1 << 62
+_SMALL_FRAME_BITS = 14 * 8
+_SPARE_FRAMES = 1 << 10
 _MOST_FRAMES_ON_A_LINK = 1 << 16
 
 
@@ -109,12 +112,20 @@ def _set_up_receiving(batch: Batch) -> Pointer:
 def _set_up_lane(lane: Lane, direction: Direction, seed: str) -> Pointer:
     lane.is_plain = not (direction.rate_bps or direction.delay_us or direction.loss)
     lane.random_state = random.Random(seed).getrandbits(63)
-    lane.rate_bps = int(min(direction.rate_bps or 0, 1 << 62))
+    lane.rate_bps = int(min(direction.rate_bps or 0, _FASTEST_BPS))
     lane.delay_ns = round(direction.delay_us * 1000)
     lane.loss_in_2_to_32 = round(direction.loss * (1 << 32))
     lane.buffer_packets = direction.buffer_packets
-    frame_count = 0 if lane.is_plain else _MOST_FRAMES_ON_A_LINK
-    return fill_pool(lane.pool, frame_count, Transit.SIZE + BUFFER_BYTES)
+    return fill_pool(lane.pool, _most_frames(direction), Transit.SIZE + BUFFER_BYTES)
+
+
+def _most_frames(direction: Direction) -> int:
+    """That the lane may hold: buffered, in flight, or due but not yet taken."""
+    bits_in_flight = (
+        min(direction.rate_bps or _FASTEST_BPS, _FASTEST_BPS) * direction.delay_us / 1e6
+    )
+    frame_count = direction.buffer_packets + int(bits_in_flight / _SMALL_FRAME_BITS) + _SPARE_FRAMES
+    return min(frame_count, _MOST_FRAMES_ON_A_LINK)
 
 
 def read_stats(channel: Channel) -> PortStats:

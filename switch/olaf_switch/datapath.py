@@ -62,6 +62,9 @@ class Datapath:
     def __enter__(self) -> Self:
         if self._threads or self._stop.fileno() < 0:
             raise RuntimeError("a Datapath runs only once")
+        if self._switch.to_datapath:
+            self.close()
+            raise RuntimeError("this switch already has a running Datapath")
         self._threads = [
             threading.Thread(target=self._forward, name="packet loop", daemon=True),
             threading.Thread(target=self._deliver_packet_ins, name="packet in", daemon=True),
@@ -136,7 +139,7 @@ class Datapath:
     def _deliver_packet_ins(self) -> None:
         while True:
             frame = self._cpu.recv(BUFFER_BYTES)
-            if not frame and self._switch.to_datapath is None:
+            if not frame and not self._threads[0].is_alive():
                 return
             try:
                 if handler := self._switch.on_packet_in:

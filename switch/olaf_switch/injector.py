@@ -13,7 +13,7 @@ from olaf_switch.native.memory import Bytes, Words
 from olaf_switch.runtime.direct import Inbox, Status, run_frame, run_frames, run_inbox
 from olaf_switch.runtime.engine import Engine
 from olaf_switch.runtime.flow import MAX_PACKETS, MAX_PASSES
-from olaf_switch.runtime.outbox import Outbox
+from olaf_switch.runtime.outbox import Outbox, empty
 from olaf_switch.runtime.packet import (
     BUFFER_BYTES,
     GROWTH_BYTES,
@@ -86,13 +86,15 @@ class Injector:
         return array.astype(dtype, order="C", casting="same_kind", copy=is_result)
 
     def _finish(self, status: int, engine: Engine, inbox: Inbox) -> int:
-        while status == Status.OUTBOX_FULL:
-            data, columns = self._data, self._columns
-            if self._outbox.count == self._outbox.capacity:
-                self._adopt(data, np.concatenate([columns, columns], axis=1))
-            else:
-                self._adopt(np.concatenate([data, np.empty_like(data)]), columns)
-            status = self._run_inbox(engine, self._outbox, inbox)
+        try:
+            while status == Status.OUTBOX_FULL:
+                self._grow()
+                status = self._run_inbox(engine, self._outbox, inbox)
+        finally:
+            if status == Status.OUTBOX_FULL:  # Interrupted: no packet may outlive its frame.
+                engine.passes_left = -1
+                empty(self._outbox)
+                self._run_inbox(engine, self._outbox, self._no_frames)
         if status == Status.FAULT:
             raise PacketError(_FAULTS[Fault(engine.fault)])
         if status == Status.BAD_FRAME:
@@ -101,6 +103,13 @@ class Injector:
                 f"bytes, and be on a port from 0 to {PORT_COUNT - 1}"
             )
         return status
+
+    def _grow(self) -> None:
+        data, columns = self._data, self._columns
+        if self._outbox.count == self._outbox.capacity:
+            self._adopt(data, np.concatenate([columns, columns], axis=1))
+        else:
+            self._adopt(np.concatenate([data, np.empty_like(data)]), columns)
 
     def _adopt(self, data: NDArray[np.uint8], columns: NDArray[np.int64]) -> None:
         self._data, self._columns = data, columns

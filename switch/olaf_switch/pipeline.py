@@ -16,7 +16,7 @@ from olaf_switch.native.libc import memset
 from olaf_switch.native.library import Library
 from olaf_switch.native.lock import Lock
 from olaf_switch.native.memory import Bytes, round_up
-from olaf_switch.program import Program
+from olaf_switch.program import Program, reading
 from olaf_switch.runtime.engine import Engine, Stages
 from olaf_switch.runtime.flow import MAX_PACKETS
 from olaf_switch.runtime.lookup import TableHead
@@ -36,11 +36,12 @@ class Pipeline:
     ) -> None:
         self.program = program = Program(program_json)
         self._lock = lock
-        self._layout = layout = StateLayout(program)
+        with reading("the program's JSON"):
+            self._layout = layout = StateLayout(program)
+            self.tracer = Tracer(program, layout) if traced else None
         self._code = Library(
             (b"traced" if traced else b"plain") + program_json, lambda: _build(program, traced)
         )
-        self.tracer = Tracer(program, layout) if traced else None
         self.multicast_groups = ReplicaLists(
             "multicast group", range(1, MULTICAST_GROUP_COUNT), lock
         )

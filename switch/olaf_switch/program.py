@@ -73,6 +73,11 @@ class TableSpec:
     entries: tuple[Entry, ...] = ()
 
     @property
+    def is_action_call(self) -> bool:
+        """p4c wraps each statement and direct call in a table that can do only one thing."""
+        return not self.keys and self.const_default and self.default is not None
+
+    @property
     def has_priority(self) -> bool:
         return any(key.kind in ("ternary", "optional", "range") for key in self.keys)
 

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from olaf_switch.compiler.state import StateLayout
@@ -37,7 +37,7 @@ class TraceRecord:
     """In order. The first key of each says what it is: state, table, outcome and so on."""
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return dict(vars(self))  # `asdict` copies every step, which a live trace cannot afford.
 
     def __str__(self) -> str:
         title = f"packet {self.packet}: {self.control}, port {self.port}, {self.instance_type}"
@@ -52,10 +52,10 @@ class Tracer:
         self.log.capacity = _CAPACITY_EVENTS
         self._states = [raw["name"] for raw in program.named("parsers", "parser")["parse_states"]]
         self._errors = {code: name for name, code in program.section("errors")}
-        self._tables = list(program.tables)
+        self._tables = list(program.tables.values())
         self._actions = {code: name for name, code in layout.action_codes.items()}
         self._conditions = [
-            raw.get("source_info", {}).get("source_fragment", raw["name"])
+            (raw.get("source_info") or {}).get("source_fragment", raw["name"])
             for raw in program.in_pipelines("conditionals")
         ]
         self._formats = {format_id(text): text for text in _strings(program.json)}
@@ -93,8 +93,9 @@ class Tracer:
             case EventKind.PARSER_ERROR:
                 return {"parser_error": self._errors.get(first, first)}
             case EventKind.TABLE:
-                action = self._actions.get(third)
-                return {"table": self._tables[first], "hit": bool(second), "action": action}
+                table, action = self._tables[first], {"action": self._actions.get(third)}
+                is_call = table.is_action_call
+                return action if is_call else {"table": table.name, "hit": bool(second), **action}
             case EventKind.CONDITION:
                 return {"condition": self._conditions[first], "holds": bool(second)}
             case EventKind.MESSAGE:

@@ -26,6 +26,8 @@ class Control:
         self.actions = {action["id"]: action for action in scope.program.section("actions")}
         nodes = raw["tables"] + raw["conditionals"]
         self.blocks = {node["name"]: self.builder.append_basic_block() for node in nodes}
+        if len(self.blocks) < len(nodes):
+            raise ValueError("two tables or conditionals have one name")
         self.done = self.builder.append_basic_block()
         self.may_loop = _has_cycle(raw)
 
@@ -56,8 +58,7 @@ class Control:
 
     def _apply(self, table: TableSpec, raw: Json) -> None:
         builder, codes = self.builder, self.scope.unit.state.action_codes
-        if not table.keys and table.const_default and table.default:
-            # This is how p4c calls an action directly.
+        if table.is_action_call and table.default:
             hit = constant(0, 1)
             self._trace(table, hit, codes[table.default.name])
             arguments = [numbers.literal(builder, arg) for arg in table.default.args]

@@ -96,14 +96,14 @@ class PacketLayout:
 
     def _place_local_header(self, name: str) -> None:
         specs = self._program.headers[name].values()
-        _check_alignment(name, list(specs))
+        _check_wire_format(name, list(specs))
         fields = {s.name: FieldPlace(s, None, storage_bytes(stored_width(s))) for s in specs}
         self.headers[name] = HeaderPlace(name, fields, FieldPlace(_VALID, None, 1), None)
 
     def _place_header(self, name: str, valid_offset: int | None = None) -> HeaderPlace:
         specs, valid = self._program.headers[name].values(), None
         if not self._is_metadata[name]:
-            _check_alignment(name, list(specs))
+            _check_wire_format(name, list(specs))
             valid = FieldPlace(_VALID, valid_offset or self._take(1), 1)
         length_offset = self._take(WORD_BYTES) if any(s.is_varbit for s in specs) else None
         fields = {spec.name: self._place_field(name, spec) for spec in specs}
@@ -152,7 +152,9 @@ class PacketLayout:
         self.stacks[name] = StackPlace(places, member_names, start, stride, next_offset)
 
 
-def _check_alignment(header: str, specs: list[FieldSpec]) -> None:
+def _check_wire_format(header: str, specs: list[FieldSpec]) -> None:
+    if sum(spec.is_varbit for spec in specs) > 1:
+        raise ValueError(f"header {header} has two varbits")
     position = 0
     for spec in specs:
         if spec.is_varbit and (position % 8 or spec.width % 8):

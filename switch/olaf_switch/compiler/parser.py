@@ -23,7 +23,7 @@ class Parser:
         self.scope, self.raw = scope, raw
         builder = self.builder = scope.builder
         self.values = Expressions(scope, look_ahead=self._look_ahead)
-        self.errors = dict(scope.program.section("errors"))
+        self.errors = {name: int(code) for name, code in scope.program.section("errors")}
         self.frame = builder.get(scope.packet, Packet.frame)
         self.length = builder.get(scope.packet, Packet.frame_length)
         self.consumed = builder.local(WORD, constant(0))
@@ -33,6 +33,9 @@ class Parser:
 
     def compile(self) -> None:
         builder, packet = self.builder, self.scope.packet
+        if len(self.blocks) < len(self.raw["parse_states"]):
+            raise ValueError("two states have one name")
+        builder.set(packet, Packet.payload_length, 0)  # For a hash within the parser.
         builder.branch(self._block(self.raw["init_state"]))
         for index, state in enumerate(self.raw["parse_states"]):
             with reading(f"parser state {state['name']}"):

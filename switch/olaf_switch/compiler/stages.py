@@ -69,6 +69,8 @@ def _deparse(unit: Unit) -> None:
             field_named(scope, *checksum["target"]).assign(numbers.of_value(builder, computed))
     run_primitives(Expressions(scope), raw.get("primitives", []))
     headers = [header_named(scope, name) for name in raw["order"]]
+    if any(header.place.valid is None for header in headers):
+        raise ValueError("metadata cannot be emitted")
     length = payload_length = builder.get(scope.packet, Packet.payload_length)
     for header in headers:
         size = builder.select(header.is_valid(), header.wire_bytes(), constant(0))

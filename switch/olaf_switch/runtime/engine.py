@@ -57,6 +57,7 @@ class Engine(Struct):
     recirculated: Inline[Queue]
     looped: Inline[Queue]
     passes_left: int
+    """Negative once the engine has given up on the current frame."""
 
     fault: int
     """The last one since a direct call began."""
