@@ -16,7 +16,7 @@ from olaf_ps.scales import Scales
 from olaf_pulse import block
 
 LINK_SHARE = 0.9
-_BURST_US = 1000  # Timers are no finer than this.
+BURST_US = 1000  # Timers are no finer than this.
 _REPEAT_US = 15_000  # Workers behind one link lose the same packet, and all ask at once.
 
 
@@ -69,7 +69,7 @@ class Downlink:
     def charge(self, datagram: bytes, now_us: int) -> None:
         """Books the link's time for a datagram. Credits are sent at once, but booked too."""
         size = FRAMING_BYTES + len(datagram)
-        self.free_at_us = max(self.free_at_us, now_us - _BURST_US) + size * self._us_per_byte
+        self.free_at_us = max(self.free_at_us, now_us - BURST_US) + size * self._us_per_byte
         self._counts["bytes_down"] += size
 
     def due(self, now_us: int) -> Iterator[bytes]:

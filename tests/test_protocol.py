@@ -1,0 +1,164 @@
+"""Workers, the P4 program and the server together, in virtual time, descending a quadratic bowl."""
+
+import numpy as np
+import pytest
+
+from olaf_core.wire import Kind
+from tests.rig import Rig, plan_of
+
+GOAL = np.random.default_rng(1).normal(0, 0.1, 2000).astype(np.float32)
+SLOW = {"bottleneck": "2mbit", "delay": "3ms"}
+FAST_LEARNING = {"server": {"learning_rate": 0.005}}
+
+
+def descend(_rig, _number, model):
+    return model.weights - GOAL, 1.0, True
+
+
+def rig_of(job=(), topology=(), learn=descend, **table):
+    plan = plan_of(jobs=[FAST_LEARNING | dict(job)], topology=SLOW | dict(topology), **table)
+    return Rig(plan, learn)
+
+
+def assert_converged_and_in_step(rig):
+    rig.settle()
+    newest = rig.server.trainer.history.newest
+    assert np.abs(rig.server.checkpoint().weights - GOAL).mean() < 0.01
+    for session in rig.sessions.values():
+        assert session.follower.version == newest.number
+        assert np.array_equal(session.follower.view, newest.view)
+    assert all(w.hashes_matched and not w.hashes_mismatched for w in rig.status().workers)
+
+
+def udp_share(rig):
+    workers = rig.status().workers
+    by_udp = sum(worker.patch_bytes for worker in workers)
+    return by_udp / (by_udp + sum(worker.catch_up_bytes for worker in workers))
+
+
+@pytest.fixture(scope="module")
+def congested():
+    return rig_of().run(4)
+
+
+def test_a_congested_link_is_kept_busy_with_little_backlog_outside_the_queue(congested):
+    assert 8 * congested.status().counts["bytes_up"] / 4 > 0.95 * 2e6
+    service_us = 8e6 * 1374 / 2e6
+    assert congested.up.longest_wait_us < 5 * service_us
+    assert congested.down.longest_wait_us < 2 * service_us
+
+
+def test_merges_are_common_and_refused_merges_rare(congested):
+    refused = congested.count("replaced_mismatch") + congested.count("dropped_overflow")
+    assert congested.count("merged") > 0.5 * congested.count("received")
+    assert refused < 0.01 * congested.count("merged")
+    assert congested.count("dropped_full") == 0
+
+
+def test_the_model_is_fresher_than_behind_a_fifo_of_the_same_memory(congested):
+    fifo = rig_of(queue={"mode": "fifo"}).run(4)
+    ages = [[cluster.aom.mean_ms for cluster in rig.status().clusters] for rig in (congested, fifo)]
+    assert max(ages[0]) < 0.8 * min(ages[1])
+
+
+def test_every_flagged_update_reaches_the_weights_exactly_once():
+    job = {"server": {"optimiser": "sgd"}}
+    offered = []
+
+    def learn(_rig, number, _model):
+        offered.append(number)
+        return np.full(2000, 1e-3, np.float32), None, False
+
+    rig = rig_of(job, learn=learn)
+    rig.up.mangle = lambda datagram: [datagram] * 2
+    counts = rig.run(2).settle().status().counts
+    assert counts["contributions"] <= 4 * len(offered)
+    assert counts["contributions"] >= 0.98 * 4 * len(offered)
+    assert counts["duplicate"] == counts["applied"]
+
+
+@pytest.mark.parametrize("loss", [0, 0.05, 0.2])
+def test_under_loss_workers_end_bit_identical_to_the_server_by_udp(loss):
+    rig = rig_of(topology={"loss": loss}).run(6)
+    assert_converged_and_in_step(rig)
+    assert udp_share(rig) > 0.95
+    assert (rig.status().counts.get("repaired_shards", 0) > 0) == (loss > 0)
+
+
+def test_corruption_either_way_changes_no_weight():
+    rig = rig_of()
+
+    def corrupt(datagram):
+        if datagram[1] not in (Kind.SEGMENT, Kind.PATCH) or rig.rng.random() > 0.1:
+            return [datagram]
+        return [datagram[:-1] + bytes([datagram[-1] ^ 0x40])]
+
+    rig.up.mangle = rig.down.mangle = corrupt
+    assert_converged_and_in_step(rig.run(5))
+    assert rig.status().counts["corrupt"] > 0
+
+
+def test_a_worker_that_hears_no_patch_for_long_catches_up_over_grpc():
+    rig = rig_of().run(1)
+    first_fetch = rig.sessions[1].follower.catch_up_bytes
+    rig.down.mangle = lambda datagram: [datagram] * (datagram[1] != Kind.PATCH)
+    rig.run(4)
+    rig.down.mangle = lambda datagram: [datagram]
+    assert_converged_and_in_step(rig.run(3))
+    assert rig.sessions[1].follower.catch_up_bytes > first_fetch
+
+
+def test_training_goes_on_after_a_partition():
+    rig = rig_of().run(0.3)
+    rig.up.mangle = rig.down.mangle = lambda _: []
+    rig.run(5)
+    rig.up.mangle = rig.down.mangle = lambda datagram: [datagram]
+    assert_converged_and_in_step(rig.run(4))
+    assert rig.count("dropped_silent") > 0
+
+
+def test_workers_follow_a_server_that_restarts_from_an_older_checkpoint():
+    rig = rig_of().run(0.5)
+    checkpoint = rig.server.checkpoint()
+    rig.run(0.5).start_server(checkpoint, epoch=2)
+    assert_converged_and_in_step(rig.run(4))
+
+
+@pytest.mark.parametrize(
+    "topology",
+    [
+        {"loop": False, "bottleneck": "4mbit"},
+        {"bottleneck": "20mbit", "down": {"bottleneck": "1mbit"}},
+    ],
+    ids=["padded credits", "slow way down"],
+)
+def test_credits_that_could_fill_the_link_down_leave_room_for_patches(topology):
+    assert_converged_and_in_step(rig_of(topology=topology).run(4))
+
+
+def test_ages_are_right_when_the_servers_clock_is_an_hour_ahead(congested):
+    plan = plan_of(jobs=[FAST_LEARNING], topology=SLOW)
+    ahead = Rig(plan, descend, clock_lead_us=3600 * 10**6).run(4)
+    ages = [rig.status().clusters[0].aom.mean_ms for rig in (ahead, congested)]
+    assert ages[0] == pytest.approx(ages[1], abs=8)
+
+
+@pytest.mark.parametrize(("rule", "holds_back"), [("boost", 1), ("decay", 1), ("always", 0)])
+def test_workers_hold_back_when_the_queue_is_smaller_than_the_demand(rule, holds_back):
+    rig = rig_of({"clusters": 4, "send": {"rule": rule}}, queue={"capacity": 6}).run(1)
+    for worker in rig.status().workers:
+        assert (worker.least_probability < 0.6, worker.updates_held > 0) == (holds_back, holds_back)
+
+
+def test_the_reward_filter_favours_the_better_worker_but_never_silences_the_worse():
+    def learn(_rig, number, _model):
+        update = np.zeros(2000, np.float32)
+        update[number] = 1e-3
+        return update, 100.0 * number, False
+
+    job = {"clusters": 1, "server": {"optimiser": "sgd", "max_trusted": 1}}
+    rig = rig_of(job, {"bottleneck": "1mbit"}, learn)
+    before = rig.server.checkpoint().weights
+    moved = before - rig.run(4).server.checkpoint().weights
+    assert 0.05 * moved[2] < moved[1] < 0.8 * moved[2]
+    assert rig.count("dropped_reward") > 0
