@@ -91,7 +91,7 @@ control Admission(in headers_t hdr, inout metadata_t meta, in standard_metadata_
 
         if (is_intact && job != 0) {
             if (meta.role == Role.NEXT_HOP) {
-                if ((hdr.ack.isValid() && header_bytes == ACK_BYTES)
+                if ((hdr.ack.isValid() && header_bytes == ACK_BYTES && hdr.olaf.server_epoch != 0)
                         || (kind == Kind.CREDIT && header_bytes == 0 && hdr.olaf.words == 0)) {
                     meta.duty = Duty.CREDIT;
                 } else if (kind == Kind.PATCH || kind == Kind.WELCOME || kind == Kind.ECHO) {

@@ -19,7 +19,10 @@ control Drain(inout headers_t hdr, inout metadata_t meta, inout standard_metadat
         meta.is_ours = true;
         index_t cluster = cluster_index(hdr.olaf.job, hdr.olaf.cluster);
 
-        if (is_silent(hdr.olaf.job, meta)) {
+        // A server credits nothing that was meant for an earlier life of it, so each window of
+        // such segments would cost a timeout.
+        epoch_t current_epoch = server_epoch(hdr.olaf.job);
+        if (is_silent(hdr.olaf.job, meta) || hdr.olaf.server_epoch != current_epoch) {
             release_slot(slot, cluster);
             expired.count((index_t) hdr.olaf.job);
             hdr.olaf.kind = Kind.CARRIER;

@@ -73,6 +73,9 @@ control Enqueue(inout headers_t hdr, in metadata_t meta) {
             slot = append_slot(cluster);
             slot_of.write(shard_key, slot);
             appended.count(job);
+        } else if (owner.server_epoch != hdr.olaf.server_epoch) {
+            // What waits can only expire, so it must not win on its reward or its time.
+            replaced_mismatch.count(job);
         } else {
             bit<32> mean_reward;
             mean_rewards.read(mean_reward, cluster);
@@ -90,8 +93,7 @@ control Enqueue(inout headers_t hdr, in metadata_t meta) {
                 replaced_obsolete.count(job);
             } else if (verdict == Verdict.REPLACE_REWARD) {
                 replaced_reward.count(job);
-            } else if (waiting.scale != hdr.segment.scale || owner.words != hdr.olaf.words
-                    || owner.server_epoch != hdr.olaf.server_epoch) {
+            } else if (waiting.scale != hdr.segment.scale || owner.words != hdr.olaf.words) {
                 // The lanes cannot be added, and the arrival is the more likely to be current.
                 replaced_mismatch.count(job);
             } else if (waiting.bias + hdr.segment.bias > MAX_BIAS

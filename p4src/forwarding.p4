@@ -4,8 +4,9 @@ control Forwarding(inout headers_t hdr, in metadata_t meta, inout standard_metad
     const bit<16> ARP_REQUEST = 1;
     const bit<16> ARP_REPLY = 2;
 
-    @name(".forwarded") counter(1, CounterType.packets) forwarded;
-    @name(".unroutable") counter(1, CounterType.packets) unroutable;
+    // These count as job 0.
+    @name(".forwarded") counter(JOBS, CounterType.packets) forwarded;
+    @name(".unroutable") counter(JOBS, CounterType.packets) unroutable;
 
     ipv4_t destination = 0;
 
@@ -28,8 +29,12 @@ control Forwarding(inout headers_t hdr, in metadata_t meta, inout standard_metad
     action answer_arp() {
         hdr.ethernet.dst = hdr.arp.sender_mac;
         hdr.ethernet.src = meta.interface.mac;
-        hdr.arp = { hdr.arp.format, ARP_REPLY, meta.interface.mac, meta.interface.ip,
-                    hdr.arp.sender_mac, hdr.arp.sender_ip };
+        // Field by field: p4c invalidates a header that is assigned a list of its own fields.
+        hdr.arp.operation = ARP_REPLY;
+        hdr.arp.target_mac = hdr.arp.sender_mac;
+        hdr.arp.target_ip = hdr.arp.sender_ip;
+        hdr.arp.sender_mac = meta.interface.mac;
+        hdr.arp.sender_ip = meta.interface.ip;
         std.egress_spec = std.ingress_port;
     }
 
@@ -40,6 +45,8 @@ control Forwarding(inout headers_t hdr, in metadata_t meta, inout standard_metad
         } else if (hdr.arp.isValid() || hdr.ipv4.isValid()) {
             destination = hdr.arp.isValid() ? hdr.arp.target_ip : hdr.ipv4.dst;
             routes.apply();
+        } else {
+            no_route();
         }
     }
 }

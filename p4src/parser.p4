@@ -2,7 +2,7 @@
 // looks like OLAF's leaves as it came.
 
 parser OlafParser(packet_in packet, out headers_t hdr, inout metadata_t meta,
-              inout standard_metadata_t std) {
+                  inout standard_metadata_t std) {
     state start {
         packet.extract(hdr.ethernet);
         transition select(hdr.ethernet.ether_type) {
@@ -85,7 +85,7 @@ control VerifyIpv4(inout headers_t hdr, inout metadata_t meta) {
 
 control UpdateIpv4(inout headers_t hdr, inout metadata_t meta) {
     apply {
-        update_checksum(meta.is_ours, IPV4_CHECKSUM_FIELDS, hdr.ipv4.checksum,
+        update_checksum(meta.is_ours || hdr.peek.isValid(), IPV4_CHECKSUM_FIELDS, hdr.ipv4.checksum,
                         HashAlgorithm.csum16);
     }
 }

@@ -29,6 +29,7 @@ class Bench:
         self.epoch = SWITCH_EPOCH
         self.now_us = 10_000_000
         self._hosts = {}
+        self._counted = {}
 
     def install(self, plan=None, members=None):
         """Registers and counters stay as they are. Returns the number of updates written."""
@@ -46,6 +47,7 @@ class Bench:
         """The switch comes back blank at the same address."""
         self.target.close()
         self.target.start()
+        self._counted = {}
 
     def inject(self, port, frame):
         """Runs a frame to completion. Its destination MAC is overwritten with the time."""
@@ -57,6 +59,11 @@ class Bench:
     def counters(self, job=1):
         """Those that are not zero. Job 0 has what belongs to no job."""
         return self.counters_by_job().get(job, Counter())
+
+    def news(self, job=1):
+        """What the job's counters have gained since the last call."""
+        before, self._counted[job] = self._counted.get(job, Counter()), self.counters(job)
+        return self._counted[job] - before
 
     def counters_by_job(self):
         with closing(CounterReader(self.target.address, self.target.program)) as reader:
