@@ -4,7 +4,6 @@ import contextlib
 import json
 import re
 import signal
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
@@ -13,10 +12,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from olaf.tracing import TRACE_PERIOD_S, tracing
 from olaf_core.errors import InputError
 
 if TYPE_CHECKING:
-    from olaf_switch import Port, Switch
+    from olaf_switch import Port
 
 app = typer.Typer(
     help="Run or test any v1model program on the embedded switch.",
@@ -26,7 +26,6 @@ app = typer.Typer(
 )
 
 _DEFAULT_GRPC = "127.0.0.1:9559"
-_TRACE_PERIOD_S = 0.05
 
 Program = Annotated[Path, typer.Argument(help="The BMv2 JSON file that p4c-bm2-ss wrote.")]
 Grpc = Annotated[str, typer.Option(metavar="HOST:PORT", help="The P4Runtime address.")]
@@ -81,7 +80,7 @@ def run(
                 _load(program, lambda program_json: server.device.install(schema, program_json))
             else:
                 _load(program, switch.load)
-            flush_trace = stack.enter_context(_tracing(switch, debug, trace))
+            flush_trace = stack.enter_context(tracing(switch, debug, trace))
             datapath = stack.enter_context(Datapath(switch, ports))
             stack.enter_context(server)
         signals: list[int] = []  # Only noted, so that a stop never cuts a trace short.
@@ -91,7 +90,7 @@ def run(
             print("port {} is UDP {}:{}".format(port.number, *datapath.address(port.number)))
         print(f"P4Runtime on {server.address}, device {device_id}", flush=True)
         while not signals:
-            time.sleep(_TRACE_PERIOD_S)
+            time.sleep(TRACE_PERIOD_S)
             flush_trace()
     print(", ".join(f"{count} {fate}" for fate, count in asdict(switch.stats()).items()))
 
@@ -112,7 +111,7 @@ def check(
     with _as_input_error():
         switch = Switch(loop_ports=loops or (), trace=debug or bool(trace))
         _load(program, switch.load)
-        with _tracing(switch, debug, trace):
+        with tracing(switch, debug, trace):
             outcome = run_script(switch, read_script(stf))
     if as_json:
         print(json.dumps({"passed": outcome.passed, **asdict(outcome)}))
@@ -190,21 +189,3 @@ def _parts(pattern: str, text: str, example: str) -> Sequence[str]:
     if found := re.fullmatch(pattern, text):
         return found.groups()
     raise InputError(f"{text!r} is not a port; write it like {example}")
-
-
-@contextlib.contextmanager
-def _tracing(switch: "Switch", debug: bool, path: Path | None) -> Iterator[Callable[[], None]]:
-    """Gives a function that writes out the steps so far. The rest are written at the end."""
-    with path.open("w", buffering=1) if path else contextlib.nullcontext() as file:
-
-        def flush() -> None:
-            for record in switch.take_trace() if debug or file else ():
-                if debug:
-                    print(record, file=sys.stderr)
-                if file:
-                    print(json.dumps(record.as_json()), file=file)
-
-        try:
-            yield flush
-        finally:
-            flush()

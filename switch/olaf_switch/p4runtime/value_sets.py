@@ -13,10 +13,13 @@ from olaf_switch.p4runtime.store import MODIFY, Change, Store
 class ValueSets(Store):
     def write(self, _: Change, entry: p4r.ValueSetEntry) -> None:
         info = self.schema.value_sets[entry.value_set_id]
+        value_set = self.switch.value_set(info.preamble.name)
+        if sum(field.bitwidth for field in info.match) != value_set.width:
+            raise UnsupportedError(f"value sets with hidden fields, such as {value_set.name}")
         values = [_join(info, member) for member in entry.members]
         if len(set(values)) < len(values):
             raise AlreadyExistsError(f"a member of {info.preamble.name} is given twice")
-        self.switch.value_set(info.preamble.name).write(values)
+        value_set.write(values)
 
     def read(self, query: p4r.ValueSetEntry) -> Iterator[p4r.ValueSetEntry]:
         for info in self.schema.value_sets.select(query.value_set_id):
