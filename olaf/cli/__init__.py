@@ -5,7 +5,7 @@ import traceback
 
 import typer
 
-from olaf.cli import compile, policies, roles, train
+from olaf.cli import compile, ctl, doctor, init, network, plan, policies, roles, train
 from olaf_core.errors import InputError, RunError
 
 app = typer.Typer(
@@ -16,10 +16,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command("init", epilog=init.EXAMPLE)(init.init)
 app.command("train", epilog=train.EXAMPLE)(train.train)
 app.command("eval", epilog=policies.EVAL_EXAMPLE)(policies.evaluate)
 app.command("export", epilog=policies.EXPORT_EXAMPLE)(policies.export)
 app.command("compile", epilog=compile.EXAMPLE)(compile.compile_p4)
+app.command("plan", epilog=plan.EXAMPLE)(plan.plan)
+app.command("doctor", epilog=doctor.EXAMPLE)(doctor.doctor)
+app.add_typer(ctl.app, name="ctl")
+app.add_typer(network.app, name="network")
 app.add_typer(roles.app, name="role")
 
 

@@ -12,6 +12,7 @@ from olaf.cli.options import Json
 from olaf_core.errors import InputError
 
 if TYPE_CHECKING:
+    from olaf.launch.launcher import Launcher
     from olaf_core.experiment import Experiment
 
 EXAMPLE = "Example: olaf train CartPole-v1 --clusters 2 --workers 2 --bottleneck 5mbit --delay 5ms"
@@ -55,37 +56,64 @@ def train(
     program: Annotated[Path | None, _flag("JSON", "Your own compiled P4 program.")] = None,
     out: Annotated[Path | None, _flag("DIR", "The run folder; by default under runs/.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")] = False,
+    network: Annotated[
+        bool, typer.Option("--network", help="Train on the network of `olaf network up`.")
+    ] = False,
+    trace: Annotated[
+        bool, typer.Option("--trace", help="Write each packet's steps to DIR/trace-s1.jsonl.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Train through the P4 switch, on this machine. Exits with 1 if the target is missed."""
-    from olaf.cli.progress import describe, progress_view
-    from olaf.launch.launcher import LocalLauncher
+    from olaf.cli.progress import describe, exit_status, progress_view
     from olaf.training.run import Run
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    experiment = _experiment(context.params)
+    experiment, launcher, program = (_on_network if network else _on_loopback)(context.params)
     try:
         with progress_view() as show:
             run = Run(out, resume, program, [show])
-            summary = run.train(experiment, LocalLauncher())
+            summary = run.train(experiment, launcher)
     except KeyboardInterrupt:
         if run.summary:
-            print(
-                f"Stopped. Go on with: olaf train --resume --out {run.summary.folder}",
-                file=sys.stderr,
-            )
+            again = f"olaf train{' --network' * network} --resume --out {run.summary.folder}"
+            print(f"Stopped. Go on with: {again}", file=sys.stderr)
         raise typer.Exit(130) from None
     print(summary.model_dump_json() if as_json else describe(summary))
-    if any(
-        job.target_reward is not None and not job.reached_target for job in summary.jobs.values()
-    ):
-        raise typer.Exit(1)
+    raise typer.Exit(exit_status(summary))
+
+
+def _on_loopback(params: dict[str, Any]) -> tuple["Experiment", "Launcher", Path | None]:
+    from olaf.launch.launcher import LocalLauncher, TracingLauncher
+
+    launcher = TracingLauncher() if params["trace"] else LocalLauncher()
+    return _experiment(params), launcher, params["program"] and Path(params["program"])
+
+
+def _on_network(params: dict[str, Any]) -> tuple["Experiment", "Launcher", Path | None]:
+    """The network's own experiment and program hold unless others are given."""
+    from olaf.network.launcher import NetworkLauncher
+    from olaf.network.state import NetworkFolder
+
+    if params["trace"]:
+        raise InputError("--trace needs the run's own switch; leave --network out")
+    launcher = NetworkLauncher(NetworkFolder())
+    has_file = params["config"] or params["resume"]
+    experiment = _experiment(params) if has_file else launcher.experiment(_changes(params))
+    return experiment, launcher, Path(params["program"]) if params["program"] else launcher.program
 
 
 def _experiment(params: dict[str, Any]) -> "Experiment":
     from olaf.configuration import layered, resumed
     from olaf.run_folder import RunFolder
 
+    changes = _changes(params)
+    if params["resume"] and params["out"] and not params["config"]:
+        return resumed(RunFolder.existing(Path(params["out"])).config, changes)
+    return layered(Path(params["config"]) if params["config"] else None, changes)
+
+
+def _changes(params: dict[str, Any]) -> dict[str, dict[str, Any]]:
     changes = {"ENV": {"env": params["env"]}} if params["env"] is not None else {}
     for flag, key in _KEYS.items():
         if (text := params[flag[2:].replace("-", "_")]) is not None:
@@ -95,9 +123,7 @@ def _experiment(params: dict[str, Any]) -> "Experiment":
         if not equals:
             raise InputError(f"--set {setting}: give a key and a value, such as ppo.gamma=0.99")
         changes[f"--set {key}"] = _table(key.strip().removeprefix("jobs."), text)
-    if params["resume"] and params["out"] and not params["config"]:
-        return resumed(RunFolder.existing(Path(params["out"])).config, changes)
-    return layered(Path(params["config"]) if params["config"] else None, changes)
+    return changes
 
 
 def _table(dotted_key: str, text: str) -> dict[str, Any]:

@@ -1,0 +1,42 @@
+"""Being root: asking for it, and leaving no files behind that only root can change."""
+
+import os
+import shlex
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from olaf_core.errors import InputError
+
+
+def is_root() -> bool:
+    return os.geteuid() == 0
+
+
+def with_sudo() -> str:
+    """This command again. sudo resets PATH, so it needs the environment's full path."""
+    script = Path(sys.executable).with_name("olaf")
+    olaf = [str(script)] if script.exists() else [sys.executable, "-m", "olaf"]
+    return shlex.join(["sudo", *olaf, *sys.argv[1:]])
+
+
+def require_root() -> None:
+    if not is_root():
+        raise InputError(f"Mininet needs root; run: {with_sudo()}")
+
+
+def hand_back(tree: Path) -> None:
+    """Gives all that is in `tree` to whoever ran sudo, if it lies in a folder of theirs."""
+    if tree.is_dir() and not tree.is_symlink():
+        hand_back_entry(tree)
+        for child in tree.iterdir():
+            hand_back(child)
+    else:
+        with suppress(FileNotFoundError):
+            hand_back_entry(tree)
+
+
+def hand_back_entry(path: Path) -> None:
+    user, group = (int(os.environ.get(name, 0)) for name in ("SUDO_UID", "SUDO_GID"))
+    if user and path.resolve().parent.stat().st_uid == user:
+        os.lchown(path, user, group)
