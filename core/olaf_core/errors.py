@@ -12,6 +12,10 @@ class RunError(RuntimeError):
     """A run cannot go on. The message names the part that failed."""
 
 
+class JobFinishedError(RunError):
+    """The server has told a worker that its job is done."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """Finish a message about a mistyped `word` with the nearest choice, or with all of them."""
     by_lower_case = {choice.lower(): choice for choice in choices}

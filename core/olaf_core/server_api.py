@@ -11,6 +11,7 @@ from olaf_core.status import Member, ServerStatus
 
 SERVICE = "olaf.v1.ParameterServer"
 ROSTER = TypeAdapter(list[Member])
+SWITCH_COUNTERS = TypeAdapter(dict[str, dict[int, dict[str, int]]])
 CATCH_UP_REQUEST = struct.Struct("!Q")
 CATCH_UP_HEADER = struct.Struct("!IQ")
 
@@ -54,6 +55,17 @@ class ServerClient:
         reply = self._call("CatchUp", CATCH_UP_REQUEST.pack(base_hash), timeout_s=120)
         server_epoch, version = CATCH_UP_HEADER.unpack_from(reply)
         return CatchUp(server_epoch, version, reply[CATCH_UP_HEADER.size :])
+
+    def finish(self) -> None:
+        """The server takes no more updates, and tells each worker that the job is done."""
+        self._call("Finish")
+
+    def put_switch_counters(self, counters: dict[str, dict[int, dict[str, int]]]) -> None:
+        self._call("PutSwitchCounters", SWITCH_COUNTERS.dump_json(counters))
+
+    def switch_counters(self) -> dict[str, dict[int, dict[str, int]]]:
+        """What was last put there, by switch and then by job."""
+        return SWITCH_COUNTERS.validate_json(self._call("SwitchCounters"))
 
     def _call(self, method: str, request: bytes = b"", timeout_s: float = 5) -> bytes:
         call: grpc.UnaryUnaryMultiCallable[bytes, bytes]

@@ -52,6 +52,8 @@ class ServerStatus(BaseModel, frozen=True):
     """What became of the messages that came in, and how many bytes went each way."""
     clusters: tuple[ClusterStatus, ...]
     workers: tuple[WorkerStatus, ...]
+    is_finished: bool = False
+    """Whether it has been told that the job is done, and so sends its workers away."""
 
 
 class Freshness(BaseModel, frozen=True):

@@ -1,5 +1,6 @@
 """The parameter server as a process: its socket, its clock and its checkpoints."""
 
+import logging
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -13,6 +14,8 @@ from olaf_core.wire.serial import new_epoch
 from olaf_ps.server import ParameterServer
 from olaf_ps.service import Service, serving
 
+log = logging.getLogger(__name__)
+
 
 def run_server(job: JobPlan, checkpoint_path: Path, stop: Event) -> None:
     """Goes on from the checkpoint, and leaves a newer one in its place."""
@@ -24,6 +27,7 @@ def run_server(job: JobPlan, checkpoint_path: Path, stop: Event) -> None:
         serving(Service(server, lock), f"{site.listen_ip or host}:{grpc_port}"),
         ThreadPoolExecutor(1) as disk,
     ):
+        log.info("serving at UDP %s:%d and TCP %s", *site.address.socket, site.grpc)
         saving: Future[None] | None = None
         switch: Peer | None = None
         while not stop.is_set():

@@ -1,7 +1,7 @@
 """The parameter server's protocol, free of sockets and clocks: datagrams in, datagrams out."""
 
 import math
-from collections import Counter
+from collections import Counter, OrderedDict
 from collections.abc import Iterator
 
 import numpy as np
@@ -15,12 +15,13 @@ from olaf_core.wire import Kind, Verdict
 from olaf_core.wire.lanes import WORD_BYTES, reward_to_wire
 from olaf_core.wire.layouts import ACK, FRAMING_BYTES, PROBE, REPORT, WELCOME, Message, parse
 from olaf_core.wire.serial import ReplayWindow, ahead, wrap
-from olaf_ps.downlink import Downlink
+from olaf_ps.downlink import BURST_US, Downlink
 from olaf_ps.roster import Roster
 from olaf_ps.scales import INITIAL_SCALE
 from olaf_ps.trainer import Trainer
 
 _CONTROL_SHARE = 0.03  # Of a link, for heartbeats one way and for reports the other.
+_ACK_SHARE = 0.4  # Of the link down. Credits are cumulative, so past that they wait and add up.
 _MIN_HEARTBEAT_US = 20_000
 _MIN_REPORT_MS = 100
 _PADDING_WORDS = 4  # With these, an ACK can grow into a full segment in one step.
@@ -42,10 +43,13 @@ class ParameterServer:
         self._arrivals = ReplayWindow()
         self._ages: dict[int, tuple[Sawtooth, Sawtooth]] = {}
         self._mean_rewards: dict[int, int] = {}
-        self._owed_acks: set[int] = set()
+        self._owed_acks: OrderedDict[int, None] = OrderedDict()
         self._answers: list[bytes] = []
-        self._heartbeat_due_us = 0
+        self._ack_us = 8e6 * (FRAMING_BYTES + len(self._ack(Kind.ACK, 0))) / job.down_bps
+        self._ack_due_us = 0.0
+        self._heartbeat_due_us = 0.0
         self._version_due_us = 0
+        self._finished_us: int | None = None
 
     def receive(self, datagram: bytes, now_us: int) -> bool:
         """True if it came from the switch as it is now, which is then where answers go."""
@@ -61,7 +65,7 @@ class ParameterServer:
             self._answers.append(self._welcome(message, now_us))
         elif message.kind == Kind.PROBE:
             self._answers.append(PROBE.pack(kind=Kind.ECHO, **self._answer(message, now_us)))
-        elif message.server_epoch != self.epoch:
+        elif message.server_epoch != self.epoch or self._finished_us is not None:
             self.counts["outdated"] += 1
         elif message.kind == Kind.SEGMENT:
             self.counts[self._take_segment(message, body, now_us)] += 1
@@ -90,12 +94,19 @@ class ParameterServer:
         patch_us = self._publish_at_us if self.trainer.has_news else math.inf
         if not self._downlink.is_idle:
             patch_us = self._downlink.free_at_us
-        return math.ceil(min(self._heartbeat_due_us, patch_us))
+        ack_us = self._ack_due_us if self._owed_acks else math.inf
+        return math.ceil(min(self._heartbeat_due_us, ack_us, patch_us))
+
+    def finish(self, now_us: int) -> None:
+        """Heartbeats stop, so every worker joins again, and hears that the job is done."""
+        if self._finished_us is None:
+            self._finished_us = now_us
 
     def checkpoint(self) -> Checkpoint:
         return self.trainer.checkpoint(self.roster.moments(), self.roster.env_steps)
 
     def status(self, now_us: int) -> ServerStatus:
+        now_us = now_us if self._finished_us is None else self._finished_us
         return ServerStatus(
             version=self.trainer.history.newest.number,
             env_steps=self.roster.env_steps,
@@ -108,6 +119,7 @@ class ParameterServer:
                 for number, (aom, gap) in sorted(self._ages.items())
             ),
             workers=self.roster.statuses(),
+            is_finished=self._finished_us is not None,
         )
 
     @property
@@ -125,7 +137,7 @@ class ParameterServer:
             return "corrupt"
         if not self._arrivals.accept(segment.seq):
             return "duplicate"
-        self._owed_acks.add(segment.cluster)
+        self._owed_acks[segment.cluster] = None
         aom, silence = self._ages_of(segment.cluster, now_us)
         silence.deliver(segment.shard, now_us, now_us)
         if not self.trainer.apply(segment, body, self.roster.env_steps):
@@ -148,15 +160,13 @@ class ParameterServer:
         return self._ages[cluster]
 
     def _acks(self, now_us: int) -> Iterator[bytes]:
-        while self._owed_acks:
-            yield self._ack(Kind.ACK, self._owed_acks.pop())
+        while self._owed_acks and self._ack_due_us <= now_us:
+            self._ack_due_us = max(self._ack_due_us, now_us - BURST_US) + self._ack_us / _ACK_SHARE
+            yield self._ack(Kind.ACK, self._owed_acks.popitem(last=False)[0])
         if now_us >= self._heartbeat_due_us:
-            heartbeat = self._ack(Kind.HEARTBEAT, 0)
-            link_us = 8e6 * (FRAMING_BYTES + len(heartbeat)) / self._job.down_bps
-            self._heartbeat_due_us = now_us + max(
-                round(link_us / _CONTROL_SHARE), _MIN_HEARTBEAT_US
-            )
-            yield heartbeat
+            self._heartbeat_due_us = now_us + max(self._ack_us / _CONTROL_SHARE, _MIN_HEARTBEAT_US)
+            if self._finished_us is None:
+                yield self._ack(Kind.HEARTBEAT, 0)
 
     def _ack(self, kind: Kind, cluster: int) -> bytes:
         credit, words = self._arrivals.newest, _PADDING_WORDS * self._job.pads_credits
@@ -178,7 +188,9 @@ class ParameterServer:
     def _welcome(self, join: Message, now_us: int) -> bytes:
         sharding, number = self._job.sharding, None
         verdict = Verdict.OTHER_MODEL
-        if ModelShape(join.parameters, join.statistics) in (sharding.shape, ModelShape(0)):
+        if self._finished_us is not None:
+            verdict = Verdict.FINISHED
+        elif ModelShape(join.parameters, join.statistics) in (sharding.shape, ModelShape(0)):
             number = self.roster.join(join)
             verdict = Verdict.WELCOME if number else Verdict.FULL
         report_bits = 8 * (FRAMING_BYTES + REPORT.size + 16 * sharding.shape.statistics)

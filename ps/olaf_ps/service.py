@@ -20,6 +20,7 @@ class Service:
     def __init__(self, server: ParameterServer, lock: Lock) -> None:
         self._server = server
         self._lock = lock
+        self._switch_counters = b"{}"
 
     def status(self, _request: bytes) -> bytes:
         with self._lock:
@@ -43,6 +44,18 @@ class Service:
         patch = flat.diff(base.view if base else None, newest.view)
         return CATCH_UP_HEADER.pack(self._server.epoch, newest.number) + patch
 
+    def finish(self, _request: bytes) -> bytes:
+        with self._lock:
+            self._server.finish(now_us())
+        return b""
+
+    def put_switch_counters(self, request: bytes) -> bytes:
+        self._switch_counters = request
+        return b""
+
+    def switch_counters(self, _request: bytes) -> bytes:
+        return self._switch_counters
+
 
 @contextmanager
 def serving(service: Service, address: str) -> Iterator[None]:
@@ -51,6 +64,9 @@ def serving(service: Service, address: str) -> Iterator[None]:
         "Roster": service.roster,
         "Checkpoint": service.checkpoint,
         "CatchUp": service.catch_up,
+        "Finish": service.finish,
+        "PutSwitchCounters": service.put_switch_counters,
+        "SwitchCounters": service.switch_counters,
     }
     handlers = {name: _handler(method) for name, method in methods.items()}
     rpc = grpc.server(

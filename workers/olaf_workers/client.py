@@ -1,6 +1,7 @@
 """A live worker's connection: follows the server's weights, and sends it updates."""
 
 import math
+import time
 from contextlib import suppress
 from threading import Condition, Event, Thread
 from typing import Self
@@ -54,16 +55,25 @@ class Client:
         self._udp.close()
         self._server.close()
 
+    @property
+    def number(self) -> int:
+        """Zero until the server has given one to a worker that the plan does not list."""
+        return self._session.number
+
+    def wait_for_model(self, stop: Event) -> bool:
+        """Until `model` would not block, or False if told to stop first."""
+        deadline_s = time.monotonic() + _PATIENCE_S
+        with self._changed:
+            while not (stop.is_set() or self._changed.wait_for(self._has_answer, 0.1)):
+                if time.monotonic() > deadline_s:
+                    raise RunError(self._why_not_ready())
+        return not stop.is_set()
+
     def model(self) -> Model:
         """The newest whole version. Waits only until the worker is admitted and has one."""
         session = self._session
         with self._changed:
-            self._changed.wait_for(
-                lambda: (
-                    self._failure or (session.is_admitted and session.follower.version is not None)
-                ),
-                _PATIENCE_S,
-            )
+            self._changed.wait_for(self._has_answer, _PATIENCE_S)
             if self._failure:
                 raise self._failure
             if not session.is_admitted or session.follower.version is None:
@@ -106,6 +116,10 @@ class Client:
             progress.loss = loss
             if moments:
                 progress.moments += moments
+
+    def _has_answer(self) -> bool:
+        session = self._session
+        return bool(self._failure) or (session.is_admitted and session.follower.version is not None)
 
     def _serve(self) -> None:
         session = self._session

@@ -1,6 +1,7 @@
 """The worker as a process: learns from the newest model, and offers what it learnt."""
 
 import faulthandler
+import logging
 import time
 from contextlib import closing
 from threading import Event
@@ -8,6 +9,8 @@ from threading import Event
 from olaf_core.plan import Plan, WorkerPlan
 from olaf_workers.client import Client
 from olaf_workers.learning import make_learner
+
+log = logging.getLogger(__name__)
 
 
 class Watchdog:
@@ -33,7 +36,9 @@ def run_worker(plan: Plan, worker: WorkerPlan, stop: Event) -> None:
         closing(make_learner(job, client.seed)) as learner,
         closing(Watchdog(job.hang_timeout / 1000)) as watchdog,
     ):
-        while not stop.is_set():
+        if client.wait_for_model(stop):
+            log.info("joined cluster %d as worker %d", worker.cluster, client.number)
+        while client.wait_for_model(stop):
             model = client.model()
             watchdog.feed()
             lesson = learner.learn(model)

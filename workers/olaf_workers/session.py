@@ -5,7 +5,7 @@ from random import Random
 
 import numpy as np
 
-from olaf_core.errors import RunError
+from olaf_core.errors import JobFinishedError, RunError
 from olaf_core.model import Floats, Moments
 from olaf_core.plan import JobPlan, WorkerPlan
 from olaf_core.wire import Kind, Verdict
@@ -14,6 +14,7 @@ from olaf_core.wire.serial import ahead, wrap
 from olaf_workers.follower import Follower
 from olaf_workers.progress import Progress
 from olaf_workers.sender import Sender, Update
+from olaf_workers.server_clock import ServerClock
 
 _TICK_US = 20_000
 _ASK_EVERY_US = 100_000
@@ -30,7 +31,7 @@ class Session:
         self._heard_us: int | None = None
         self._asked_us = -_SYNC_EVERY_US
         self._round_trip_us = 0
-        self._clock_offset_us = 0
+        self._clock = ServerClock()
         self._report_every_us = 0
         self._report_due_us = 0
         self._tick_due_us = 0
@@ -70,7 +71,7 @@ class Session:
     def offer(
         self, values: Floats, version: int, reward: float | None, plain: bool, now_us: int
     ) -> bool:
-        update = Update(values, version, now_us + self._clock_offset_us, reward, plain)
+        update = Update(values, version, now_us + self._clock.offset_us, reward, plain)
         header = self._header | {"server_epoch": self.server_epoch, "epoch": self._epoch}
         return self.sender.offer(update, self.follower.scales, header, now_us)
 
@@ -93,6 +94,8 @@ class Session:
 
     def _take_welcome(self, welcome: Message, now_us: int) -> None:
         sharding = self._job.sharding
+        if welcome.verdict == Verdict.FINISHED:
+            raise JobFinishedError("the server says that the job is done")
         if welcome.verdict == Verdict.FULL:
             raise RunError("the server has no worker number left; stop some workers")
         if welcome.verdict != Verdict.WELCOME or welcome.shard_values != sharding.values:
@@ -112,14 +115,8 @@ class Session:
         self._set_clock(welcome, now_us)
 
     def _set_clock(self, answer: Message, now_us: int) -> None:
-        """The server read its clock between question and answer, which bounds the offset.
-
-        An offset within the bounds is kept, so on one machine it stays exactly zero.
-        """
-        least_us, most_us = answer.answered_us - now_us, answer.answered_us - answer.asked_us
-        self._round_trip_us = min(most_us - least_us, _QUIET_US)
-        if not least_us <= self._clock_offset_us <= most_us:
-            self._clock_offset_us = (least_us + most_us) // 2
+        self._round_trip_us = min(now_us - answer.asked_us, _QUIET_US)
+        self._clock.observe(answer.asked_us, answer.answered_us, now_us)
 
     def _questions(self, now_us: int) -> Iterator[bytes]:
         """Joins while the server is unheard, and probes: often if ACKs stop, else for the clock."""

@@ -62,6 +62,7 @@ class Verdict(IntEnum):
     WELCOME = 0
     OTHER_MODEL = 1
     FULL = 2
+    FINISHED = 3
 
 
 class LanesField(_StrField[list[int]]):
