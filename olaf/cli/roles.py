@@ -30,15 +30,23 @@ def log_with_times() -> None:
 
 
 @app.command(epilog="Example: olaf role switch plan.json --name s1")
-def switch(plan: PlanFile, name: Annotated[str, typer.Option(help="Which switch.")] = "s1") -> None:
+def switch(
+    plan: PlanFile,
+    name: Annotated[str, typer.Option(help="Which switch.")] = "s1",
+    trace: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write each packet's steps as JSON Lines.")
+    ] = None,
+) -> None:
     """An embedded switch on UDP sockets, with its bottleneck link."""
     from olaf.launch.embedded import run_switch
     from olaf_core.plan import Plan
     from olaf_switch import SwitchError
 
     try:
-        run_switch(Plan.load(plan), name, stop_event())
+        run_switch(Plan.load(plan), name, stop_event(), trace)
     except (OSError, SwitchError) as error:
+        if trace and getattr(error, "filename", None) == str(trace):
+            raise InputError(f"cannot write {trace}; check the path") from None
         cause = error.strerror if isinstance(error, OSError) else error
         raise InputError(f"{cause}; is the plan's switch meant for this host?") from None
 
@@ -110,6 +118,8 @@ def judge(plan: PlanFile, as_json: Json = False) -> None:
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     loaded, folder = as_seen_by_servers(Plan.load(plan)), RunFolder(plan.parent)
+    if plan != folder.plan:
+        raise InputError(f"the plan's folder becomes the run's, so name the file {folder.plan}")
     with progress_view() as show, folder.locked(), ExitStack() as stack:
         if not folder.config.exists():  # Only the plan was copied here.
             folder.config.write_text(to_toml(loaded.experiment), encoding="utf-8")

@@ -1,0 +1,78 @@
+"""`olaf plan`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from olaf_core.errors import InputError
+
+if TYPE_CHECKING:
+    from olaf_core.experiment import Experiment
+    from olaf_core.sites import Sites
+
+EXAMPLE = "Example: olaf plan examples/cartpole.toml -o runs/wan --server 203.0.113.10"
+
+
+def _flag(metavar: str, help_: str) -> Any:
+    return typer.Option(metavar=metavar, help=help_, show_default=False)
+
+
+def plan(
+    config: Annotated[Path, typer.Argument(metavar="EXPERIMENT", help="An experiment file.")],
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The run folder.")],
+    server: Annotated[
+        str | None, _flag("IP[:PORT]", "Where the switch reaches the server. The port is 7400.")
+    ] = None,
+    switch: Annotated[
+        str | None, _flag("IP[:PORT]", "Where workers reach the switch; 127.0.0.1:7420 by default.")
+    ] = None,
+    listen: Annotated[
+        str | None, _flag("IP", "What the server binds, if its host does not own --server.")
+    ] = None,
+    sites: Annotated[
+        Path | None, _flag("FILE", "Every address as TOML, in place of those three flags.")
+    ] = None,
+    program: Annotated[Path | None, _flag("JSON", "Your own compiled P4 program.")] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Replace the plan in DIR, and keep its checkpoints.")
+    ] = False,
+) -> None:
+    """Write DIR/plan.json, for roles that you start yourself with `olaf role`.
+
+    Planning the same run again changes nothing.
+    """
+    from contextlib import ExitStack
+
+    from olaf.configuration import layered
+    from olaf.launch.addresses import read_sites, two_sites
+    from olaf.launch.by_hand import ByHand
+    from olaf.training.run import Run
+
+    experiment = layered(config, {})
+    if server and not sites:
+        places = two_sites(experiment, server=server, switch=switch or "127.0.0.1", listen=listen)
+    elif sites and not (server or switch or listen):
+        places = read_sites(experiment, sites)
+    else:
+        raise InputError("give either --server IP (with --switch and --listen), or --sites FILE")
+    if _is_planned(out, experiment, places, program):
+        print(f"{out / 'plan.json'} is up to date")
+        return
+    with ExitStack() as stack:
+        _, folder = Run(out, resume, program, []).lay_out(experiment, ByHand(places), stack)
+    print(f"wrote {folder.plan}")
+
+
+def _is_planned(out: Path, experiment: "Experiment", sites: "Sites", program: Path | None) -> bool:
+    """By the run's config, since `olaf ctl` may have changed the plan's settings on purpose."""
+    from olaf.preparation import prepare
+    from olaf.run_folder import RunFolder
+    from olaf_core.plan import Plan
+
+    folder = RunFolder(out)
+    if not (folder.config.is_file() and folder.plan.is_file()):
+        return False
+    planned = Plan.load(folder.plan)
+    same_places = (planned.sites, planned.program) == (sites, program and program.resolve())
+    return same_places and folder.experiment() == prepare(experiment)[0]

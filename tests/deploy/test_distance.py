@@ -1,0 +1,57 @@
+"""What a worker learns from a server that is far away: its clock, and that the job is done."""
+
+import numpy as np
+import pytest
+
+from olaf_core.errors import JobFinishedError
+from olaf_workers.server_clock import ServerClock
+from tests.rig import Rig, plan_of
+
+DAY_US = 86_400_000_000
+
+
+def exchange(clock, at_us, lead_us, up_us=50_000, down_us=50_000):
+    clock.observe(at_us, at_us + up_us + lead_us, at_us + up_us + down_us)
+
+
+def test_a_first_probe_that_met_a_queue_leaves_no_bias():
+    clock = ServerClock()
+    exchange(clock, 0, DAY_US, up_us=130_000)
+    exchange(clock, 2_000_000, DAY_US)
+    exchange(clock, 4_000_000, DAY_US, down_us=400_000)
+    assert clock.offset_us == DAY_US
+
+
+def test_the_estimate_follows_a_clock_that_drifts():
+    clock = ServerClock()
+    for second in range(0, 400, 2):
+        exchange(clock, second * 10**6, DAY_US + 100 * second)
+    assert clock.offset_us == pytest.approx(DAY_US + 40_000, abs=2000)
+
+
+def test_a_server_that_returns_on_another_host_is_followed_at_once():
+    clock = ServerClock()
+    exchange(clock, DAY_US, DAY_US, up_us=10, down_us=10)
+    exchange(clock, 2 * DAY_US, -DAY_US)
+    assert clock.offset_us == -DAY_US
+
+
+def test_on_one_machine_the_offset_is_exactly_zero():
+    clock = ServerClock()
+    exchange(clock, 0, 0, up_us=90_000, down_us=100)
+    assert clock.offset_us == 0
+
+
+def test_a_finished_server_stands_still_and_sends_its_workers_away():
+    plan = plan_of(topology={"bottleneck": "4mbit", "delay": "50ms"})
+    rig = Rig(plan, lambda *_: (np.full(2000, 0.01, np.float32), 1.0, True)).run(1)
+    rig.server.finish(rig.now_us)
+    before = rig.status()
+    assert before.is_finished
+    assert before.counts["applied"] > 0
+
+    with pytest.raises(JobFinishedError):
+        rig.run(2)
+
+    assert rig.status().counts["applied"] == before.counts["applied"]
+    assert rig.status().clusters == before.clusters

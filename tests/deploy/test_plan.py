@@ -1,0 +1,151 @@
+"""`olaf plan`, and what `olaf role` says of a plan that it cannot run."""
+
+import signal
+import socket
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from threading import Event, Timer
+
+import pytest
+
+from olaf.cli import main
+from olaf.launch.by_hand import RemoteRoles, as_seen_by_servers
+from olaf.launch.embedded import bottleneck
+from olaf.launch.ports import free_ports
+from olaf_core.plan import Plan
+from olaf_switch import Direction
+from olaf_workers.client import Client
+from tests.deploy.network import REPO
+
+EXPERIMENT = '[[jobs]]\nenv = "CartPole-v1"\n'
+SITES = (REPO / "deploy/compose/sites.toml").read_text()
+
+
+@pytest.fixture
+def olaf(tmp_path, monkeypatch, capsys):
+    """Runs a command in a folder that holds `e.toml`; returns its exit status and its stderr."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)  # Roles would take pytest's Ctrl-C.
+    Path("e.toml").write_text(EXPERIMENT)
+
+    def run(command):
+        monkeypatch.setattr(sys, "argv", ["olaf", *command.split()])
+        with pytest.raises(SystemExit) as exit_:
+            main()
+        return exit_.value.code or 0, capsys.readouterr().err
+
+    return run
+
+
+@pytest.fixture
+def ports():
+    with ExitStack() as stack:
+        yield free_ports(stack)
+
+
+def planned(olaf, flags):
+    assert olaf(f"plan e.toml -o run {flags}") == (0, "")
+    return Plan.load(Path("run/plan.json"))
+
+
+def test_by_default_workers_and_p4runtime_stay_on_loopback(olaf):
+    site = planned(olaf, "--server 203.0.113.10").sites.switches["s1"]
+    assert (site.access.socket, site.grpc) == (("127.0.0.1", 7420), "127.0.0.1:7420")
+
+
+def test_each_job_gets_a_port_and_p4runtime_stays_off_the_workers_network(olaf):
+    Path("e.toml").write_text(EXPERIMENT + EXPERIMENT + 'name = "other"\n')
+    sites = planned(olaf, "--server 203.0.113.10:9000 --switch 192.168.1.5").sites
+    assert [server.grpc for server in sites.servers] == ["203.0.113.10:9000", "203.0.113.10:9001"]
+    assert sites.switches["s1"].access.ip == "192.168.1.5"
+    assert sites.switches["s1"].grpc == "127.0.0.1:7420"
+
+
+def test_a_judge_reaches_its_server_without_the_public_address(olaf):
+    plan = planned(olaf, "--server 203.0.113.10 --listen 0.0.0.0")
+    assert plan.sites.servers[0].grpc == "203.0.113.10:7400"
+    assert as_seen_by_servers(plan).sites.servers[0].grpc == "127.0.0.1:7400"
+
+
+def test_a_real_link_gets_no_added_delay_or_loss(olaf):
+    link = '[topology]\nbottleneck = "4mbit"\ndelay = "50ms"\nloss = 0.1\n'
+    Path("e.toml").write_text(EXPERIMENT + link)
+    added = bottleneck(planned(olaf, "--server 203.0.113.10"), "s1")
+    assert added.outbound == added.inbound == Direction(4e6)
+
+
+def test_planning_again_changes_nothing_and_another_plan_needs_resume(olaf):
+    planned(olaf, "--server 203.0.113.10")
+    (checkpoint,) = Path("run").rglob("*.safetensors")
+    before = [path.stat().st_mtime_ns for path in (Path("run/plan.json"), checkpoint)]
+    planned(olaf, "--server 203.0.113.10")
+    assert Path("run/plan.json").stat().st_mtime_ns == before[0]
+
+    assert olaf("plan e.toml -o run --server 203.0.113.11")[0] == 2
+    Path("e.toml").write_text(EXPERIMENT + "max_steps = 7\n")
+    assert "--resume" in olaf("plan e.toml -o run --server 203.0.113.10")[1]
+    assert planned(olaf, "--server 203.0.113.10 --resume").experiment.jobs[0].max_steps == 7
+    assert checkpoint.stat().st_mtime_ns == before[1]
+
+
+@pytest.mark.parametrize(
+    ("flags", "sites", "says"),
+    [
+        ("", "", "give either --server"),
+        ("--server 203.0.113.10 --sites s.toml", SITES, "give either --server"),
+        ("--server example.org", "", "'example.org' is not an IPv4 address"),
+        ("--server 0.0.0.0", "", "nobody can send to 0.0.0.0"),
+        ("--server 203.0.113.10:70000", "", "'70000' is not a port"),
+        ("--server 203.0.113.10 --switch 192.168.1.5:", "", "--switch: '' is not a port"),
+        ("--server 203.0.113.10 --listen any", "", "--listen: 'any' is not an IPv4"),
+        ("--sites none.toml", "", "cannot read none.toml"),
+        ("--sites s.toml", SITES.replace("access", "acces"), "switches.s1.acces:"),
+        ("--sites s.toml", SITES.replace(".s1", ".s2"), "switches (s1)"),
+        ("--sites s.toml", SITES.replace("10.177.1.2", "10.177.1"), "not an IPv4 address"),
+        ("--sites s.toml", SITES.replace("01:02", "01"), "is not a MAC"),
+        ("--sites s.toml", SITES.replace("7421", "0"), "0 is not a port"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_bad_address_gets_one_line_and_no_folder(olaf, flags, sites, says):
+    Path("s.toml").write_text(sites)
+    status, message = olaf(f"plan e.toml -o run {flags}")
+    assert (status, message.count("\n")) == (2, 1)
+    assert says in message
+    assert not Path("run").exists()
+
+
+def test_a_tree_needs_a_sites_file(olaf):
+    Path("e.toml").write_text(EXPERIMENT + '[[topology.switches]]\nname = "s2"\n')
+    assert "--sites" in olaf("plan e.toml -o run --server 203.0.113.10")[1]
+
+
+def test_a_switch_whose_port_is_taken_says_so_in_one_line(olaf):
+    with socket.socket(type=socket.SOCK_DGRAM) as taken:
+        taken.bind(("127.0.0.1", 0))
+        port = taken.getsockname()[1]
+        Path("s.toml").write_text(
+            SITES.replace("10.177.2.2", "127.0.0.1").replace("7421", str(port))
+        )
+        planned(olaf, "--sites s.toml")
+        status, message = olaf("role switch run/plan.json")
+    assert (status, message.count("\n")) == (2, 1)
+    assert f"127.0.0.1:{port}" in message
+
+
+def test_a_judge_says_once_what_it_waits_for(olaf, ports, caplog):
+    address = f"127.0.0.1:{next(ports)}"
+    with ExitStack() as stack:
+        roles = RemoteRoles(planned(olaf, f"--server {address}"), stack)
+        roles.check()
+        roles.check()
+    assert caplog.messages == [f"waiting: no server answers at {address}"]
+
+
+def test_a_worker_that_waits_to_be_admitted_can_be_stopped(olaf, ports):
+    plan = planned(olaf, f"--server 127.0.0.1:{next(ports)} --switch 127.0.0.1:{next(ports)}")
+    stop = Event()
+    with Client(plan, plan.further_worker(None, 1)) as client:
+        Timer(0.05, stop.set).start()
+        assert client.wait_for_model(stop) is False
