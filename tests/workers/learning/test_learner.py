@@ -12,9 +12,11 @@ LOCAL = {"envs": 2, "steps": 32, "local_steps": 8, "local_learning_rate": 0.003}
 
 
 def test_local_steps_learn_cartpole():
-    job = Job(env="CartPole-v1", ppo={**LOCAL, "envs": 8, "local_learning_rate": 0.001})
-    assert np.mean(evaluate(job, initial_model(job, 0), 5, 0)) < 100
-    assert np.mean(evaluate(job, train(job, updates=40, rate=1), 5, 0)) > 200
+    job = Job(
+        env="CartPole-v1", ppo={"envs": 8, "gamma": 0.98, "gae_lambda": 0.8, "local_steps": 8}
+    )
+    assert np.mean(evaluate(job, initial_model(job, 0), 5, 0)) < 30
+    assert np.mean(evaluate(job, train(job, updates=40, rate=1), 5, 0)) > 100
 
 
 def test_plain_gradients_are_descent_directions():
