@@ -5,7 +5,7 @@ import traceback
 
 import typer
 
-from olaf.cli import compile, ctl, doctor, init, network, plan, policies, roles, train
+from olaf.cli import compile, ctl, dissector, doctor, init, network, plan, policies, roles, switch, train
 from olaf_core.errors import InputError, RunError
 
 app = typer.Typer(
@@ -21,11 +21,13 @@ app.command("train", epilog=train.EXAMPLE)(train.train)
 app.command("eval", epilog=policies.EVAL_EXAMPLE)(policies.evaluate)
 app.command("export", epilog=policies.EXPORT_EXAMPLE)(policies.export)
 app.command("compile", epilog=compile.EXAMPLE)(compile.compile_p4)
+app.command("dissector", epilog=dissector.EXAMPLE)(dissector.dissector)
 app.command("plan", epilog=plan.EXAMPLE)(plan.plan)
 app.command("doctor", epilog=doctor.EXAMPLE)(doctor.doctor)
 app.add_typer(ctl.app, name="ctl")
 app.add_typer(network.app, name="network")
 app.add_typer(roles.app, name="role")
+app.add_typer(switch.app, name="switch")
 
 
 def main() -> None:
