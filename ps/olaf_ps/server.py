@@ -24,6 +24,7 @@ _CONTROL_SHARE = 0.03  # Of a link, for heartbeats one way and for reports the o
 _ACK_SHARE = 0.4  # Of the link down. Credits are cumulative, so past that they wait and add up.
 _MIN_HEARTBEAT_US = 20_000
 _MIN_REPORT_MS = 100
+_REJOIN_US = 1_500_000  # Workers that lost their server ask again within this time.
 _PADDING_WORDS = 4  # With these, an ACK can grow into a full segment in one step.
 _ORIGIN = ("switch_id", "port", "mac", "ip", "udp_port", "cluster", "worker", "asked_us")
 
@@ -50,6 +51,7 @@ class ParameterServer:
         self._heartbeat_due_us = 0.0
         self._version_due_us = 0
         self._finished_us: int | None = None
+        self._numbering_from_us: int | None = None if start.version else 0
 
     def receive(self, datagram: bytes, now_us: int) -> bool:
         """True if it came from the switch as it is now, which is then where answers go."""
@@ -62,7 +64,8 @@ class ParameterServer:
             self.counts["outdated"] += 1
             return False
         if message.kind == Kind.JOIN:
-            self._answers.append(self._welcome(message, now_us))
+            if self._may_welcome(message, now_us):
+                self._answers.append(self._welcome(message, now_us))
         elif message.kind == Kind.PROBE:
             self._answers.append(PROBE.pack(kind=Kind.ECHO, **self._answer(message, now_us)))
         elif message.server_epoch != self.epoch or self._finished_us is not None:
@@ -184,6 +187,12 @@ class ParameterServer:
     def _answer(self, question: Message, now_us: int) -> dict[str, float | bytes]:
         origin = {name: getattr(question, name) for name in _ORIGIN}
         return {**self._header, **origin, "answered_us": now_us}
+
+    def _may_welcome(self, join: Message, now_us: int) -> bool:
+        """After a restart, newcomers wait until earlier workers have taken their numbers back."""
+        if self._numbering_from_us is None:
+            self._numbering_from_us = now_us + _REJOIN_US
+        return bool(join.worker) or now_us >= self._numbering_from_us
 
     def _welcome(self, join: Message, now_us: int) -> bytes:
         sharding, number = self._job.sharding, None

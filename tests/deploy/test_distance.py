@@ -1,11 +1,17 @@
-"""What a worker learns from a server that is far away: its clock, and that the job is done."""
+"""What a worker learns from a server that is far away: its clock, a number, and the job's end."""
+
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from olaf_core.checkpoint import Checkpoint
 from olaf_core.errors import JobFinishedError
+from olaf_core.wire import Kind
+from olaf_core.wire.layouts import JOIN
+from olaf_ps.server import ParameterServer
 from olaf_workers.server_clock import ServerClock
-from tests.rig import Rig, plan_of
+from tests.rig import Rig, plan_of, random_model
 
 DAY_US = 86_400_000_000
 
@@ -40,6 +46,20 @@ def test_on_one_machine_the_offset_is_exactly_zero():
     clock = ServerClock()
     exchange(clock, 0, 0, up_us=90_000, down_us=100)
     assert clock.offset_us == 0
+
+
+def test_a_restarted_server_gives_no_newcomer_the_number_of_an_earlier_worker():
+    job = plan_of().jobs[0]
+    start = replace(Checkpoint.initial(random_model(job.sharding.shape)), version=9)
+    server, earlier = ParameterServer(job, start, epoch=2), job.workers + 1
+    for at_us, number, udp_port in [(0, 0, 1000), (100_000, earlier, 2000), (2_000_000, 0, 1000)]:
+        join = JOIN.pack(
+            kind=Kind.JOIN, job=1, cluster=1, epoch=1, worker=number, udp_port=udp_port
+        )
+        server.receive(join, at_us)
+        assert bool(server.roster.members) == (at_us > 0)
+    ports = {number: member.address.udp_port for number, member in server.roster.members.items()}
+    assert ports == {earlier: 2000, earlier + 1: 1000}
 
 
 def test_a_finished_server_stands_still_and_sends_its_workers_away():

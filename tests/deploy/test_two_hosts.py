@@ -67,8 +67,8 @@ def follow_the_page(network, sites, experiment):
     far.run(plan)
     far.start(server)
     shutil.copy(far.folder / "runs/wan/plan.json", near.folder)
-    started = {command: near.start(command) for command in AT_WORKERS}
-    return [process for command, process in started.items() if "role worker" in command]
+    started = [near.start(command) for command in AT_WORKERS]
+    return [process for process in started if "worker" in process.args]
 
 
 def judge_to_the_end(network, far, workers):
@@ -86,7 +86,7 @@ def is_well_under_way(status):
     """A stamp from the workers' own clock would make the age equal the silence, or never fall."""
     transits_ms = [c.aom.now_ms - c.silence.now_ms for c in status.clusters]
     return (
-        len(status.workers) == len(transits_ms) == 2
+        (len(status.workers), len(transits_ms)) == (2, 1)
         and all(worker.patch_bytes > 20 * worker.catch_up_bytes for worker in status.workers)
         and all(0.8 * ONE_WAY_MS < transit_ms < 1000 for transit_ms in transits_ms)
     )
