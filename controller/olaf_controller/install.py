@@ -8,6 +8,7 @@ from finsy.proto import p4r
 
 from olaf_controller.connection import Connection
 from olaf_controller.entries import KEYED_TABLES, KEYLESS_TABLES, Entry, is_ours, switch_entries
+from olaf_controller.members import Rosters, wanted_members
 from olaf_controller.schema import encode
 from olaf_core.plan import Plan
 from olaf_core.program import Program
@@ -27,6 +28,13 @@ async def install(switch: Connection, plan: Plan, name: str, members: Iterable[M
     """Returns the number of updates that it took. A blank switch gets a new epoch."""
     epoch = await read_epoch(switch) or new_epoch()
     return await reconcile(switch, switch_entries(plan, name, members, epoch))
+
+
+async def updates_due(switch: Connection, plan: Plan, name: str, rosters: Rosters) -> int:
+    """How many updates `install` would write."""
+    epoch = await read_epoch(switch) or new_epoch()
+    members = await wanted_members(switch, plan, name, rosters)
+    return len(await differences(switch, switch_entries(plan, name, members, epoch)))
 
 
 async def read_epoch(switch: Connection) -> int:

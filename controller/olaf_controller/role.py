@@ -8,7 +8,7 @@ from threading import Event
 
 from olaf_controller.connection import Connection
 from olaf_controller.errors import NotPrimaryError, RefusedError, SwitchUnreachableError
-from olaf_controller.install import install, read_epoch
+from olaf_controller.install import install, read_epoch, updates_due
 from olaf_controller.members import Rosters, fetch_rosters, wanted_members
 from olaf_controller.plan_file import PlanFile
 from olaf_core.errors import InputError
@@ -76,18 +76,22 @@ class Controller:
         """Until the plan changes."""
         rosters, epoch = None, 0
         while self._current_plan() == plan:
-            if self._rosters != rosters or await read_epoch(switch) != epoch:
-                async with switch.turn():
-                    if self._current_plan() != plan:
-                        return  # `olaf ctl` had the turn before, and must not be undone.
-                    rosters = self._rosters
-                    await self._install(switch, plan, name, rosters)
-                    epoch = await read_epoch(switch)
+            if self._rosters != rosters or not epoch or await read_epoch(switch) != epoch:
+                rosters = self._rosters
+                await self._bring_in_step(switch, plan, name, rosters)
+                epoch = await read_epoch(switch)
             await asyncio.sleep(_POLL_S)
 
-    async def _install(self, switch: Connection, plan: Plan, name: str, rosters: Rosters) -> None:
-        if await switch.load_program():
-            log.info("%s: program loaded", name)
-        members = await wanted_members(switch, plan, name, rosters)
-        log.info("%s: %d updates written", name, await install(switch, plan, name, members))
+    async def _bring_in_step(
+        self, switch: Connection, plan: Plan, name: str, rosters: Rosters
+    ) -> None:
+        """Takes a turn only if there is something to write, since a turn may unseat a shell."""
+        if not await switch.runs_program() or await updates_due(switch, plan, name, rosters):
+            async with switch.turn():
+                if self._current_plan() != plan:
+                    return  # `olaf ctl` had the turn before, and must not be undone.
+                if await switch.load_program():
+                    log.info("%s: program loaded", name)
+                members = await wanted_members(switch, plan, name, rosters)
+                log.info("%s: %d updates written", name, await install(switch, plan, name, members))
         self._installed.add(name)

@@ -32,6 +32,8 @@ class Bmv2:
     It has no CPU port, so the answer to a PEEK leaves like any other frame.
     """
 
+    options = ()
+
     def __init__(self, program=None):
         self._source = program or Program.at(None)
         self._running = ExitStack()
@@ -46,7 +48,7 @@ class Bmv2:
         dataplane = f"127.0.0.1:{next(ports)}"
         command = [BINARY, "--no-p4", "--device-id", "1", "--"]
         command += ["--grpc-server-addr", self.address, "--dp-grpc-server-addr", dataplane]
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        process = subprocess.Popen([*command, *self.options], stdout=subprocess.DEVNULL)
         self._running.enter_context(process)
         self._running.callback(process.kill)
         try:
