@@ -1,5 +1,6 @@
 """Opens a port's socket, and sets up the memory through which the packet loop serves it."""
 
+import errno
 import random
 import socket
 import struct
@@ -35,7 +36,7 @@ def open_socket(port: Port) -> socket.socket:
             " (it needs CAP_NET_RAW)" if is_interface and isinstance(error, PermissionError) else ""
         )
         reason = f"cannot open port {port.number} on {where}: {error.strerror or error}{hint}"
-        raise OSError(error.errno, reason) from error
+        raise OSError(error.errno or errno.ENODEV, reason) from error
 
 
 def _open_udp(address: tuple[str, int]) -> socket.socket:

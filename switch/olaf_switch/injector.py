@@ -12,7 +12,7 @@ from olaf_switch.native.library import Library
 from olaf_switch.native.memory import Bytes, Words
 from olaf_switch.runtime.direct import Inbox, Status, run_frame, run_frames, run_inbox
 from olaf_switch.runtime.engine import Engine
-from olaf_switch.runtime.flow import MAX_PACKETS, MAX_PASSES
+from olaf_switch.runtime.lives import MAX_PACKETS, MAX_PASSES
 from olaf_switch.runtime.outbox import Outbox, empty
 from olaf_switch.runtime.packet import (
     BUFFER_BYTES,

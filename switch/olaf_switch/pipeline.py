@@ -18,7 +18,7 @@ from olaf_switch.native.lock import Lock
 from olaf_switch.native.memory import Bytes, round_up
 from olaf_switch.program import Program, reading
 from olaf_switch.runtime.engine import Engine, Stages
-from olaf_switch.runtime.flow import MAX_PACKETS
+from olaf_switch.runtime.lives import MAX_PACKETS
 from olaf_switch.runtime.lookup import TableHead
 from olaf_switch.runtime.packet import (
     BUFFER_BYTES,

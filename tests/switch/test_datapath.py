@@ -3,6 +3,7 @@ import socket
 import threading
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from scapy.layers.inet import IP, TCP, UDP
@@ -260,3 +261,15 @@ def test_a_port_number_is_used_once(switch):
 def test_an_address_in_use_is_named(switch, host):
     with pytest.raises(OSError, match=f"port 4 on 127.0.0.1:{host.getsockname()[1]}"):
         Datapath(switch, [UdpPort(4, host.getsockname())])
+
+
+def test_a_switch_has_one_running_datapath(switch):
+    with Datapath(switch, []), pytest.raises(RuntimeError, match="already"), Datapath(switch, []):
+        pass
+
+
+def test_the_example_in_the_manual_runs(monkeypatch):
+    root = Path(__file__).parents[2]
+    monkeypatch.chdir(root)
+    manual = (root / "docs" / "embedded-switch.md").read_text()
+    exec(manual.split("```python")[1].split("```")[0], {})

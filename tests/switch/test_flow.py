@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from olaf_switch import Frames, InvalidArgumentError, PacketError, Replica, Switch
+from olaf_switch.injector import Injector
 from tests.switch.samples import switch_with
 
 FORWARD, MULTICAST, INGRESS_CLONE, EGRESS_CLONE, RESUBMIT, RECIRCULATE = range(6)
@@ -187,3 +188,14 @@ def test_a_packet_out_can_come_back_as_a_packet_in(switch):
     switch.packet_out(bytes(Order(FORWARD, port=2)))
     switch.packet_out(bytes(Order(FORWARD, port=CPU)))
     assert [Order(*LAYOUT.unpack_from(frame)).ingress_port for frame in frames] == [CPU]
+
+
+def test_an_interrupted_call_leaves_no_packet_behind(switch, monkeypatch):
+    def run_out_of_memory(_):
+        raise MemoryError
+
+    switch.multicast_groups.insert(1, [Replica(3, instance) for instance in range(1000)])
+    monkeypatch.setattr(Injector, "_grow", run_out_of_memory)
+    with pytest.raises(MemoryError):
+        send(switch, Order(MULTICAST, argument=1))
+    assert len(send(switch, Order(FORWARD))) == 1

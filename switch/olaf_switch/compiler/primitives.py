@@ -9,6 +9,7 @@ from olaf_switch.compiler.calculations import calculate
 from olaf_switch.compiler.cells import Cell
 from olaf_switch.compiler.expressions import Expressions
 from olaf_switch.compiler.headers import Header, header_named
+from olaf_switch.compiler.prefetch import prefetch_indexed_by
 from olaf_switch.compiler.scope import Scope
 from olaf_switch.compiler.state import storage_bytes, word_count
 from olaf_switch.errors import UnsupportedError
@@ -168,6 +169,7 @@ class _Primitives:
     def do_register_read(self, target: Json, register: Json, index: Json) -> None:
         with self._register(register["value"], index) as cell:
             self.values.cell(target).assign(cell.number())
+            prefetch_indexed_by(self.scope, target, cell.number())
 
     def do_register_write(self, register: Json, index: Json, source: Json) -> None:
         with self._register(register["value"], index) as cell:

@@ -9,7 +9,7 @@ from olaf_switch.program import ActionSpec, KeySpec, Program
 from olaf_switch.runtime.lookup import NO_ACTION, Call, CounterCell, TableHead, ValueSetHead
 from olaf_switch.runtime.meters import MeterCell
 
-_CACHE_LINE_BYTES = 64
+CACHE_LINE_BYTES = 64
 
 
 def storage_bytes(width: int) -> int:
@@ -51,8 +51,8 @@ class StateLayout:
 
     def _take_array(self, size: int) -> int:
         """Arrays of a power-of-two size are staggered, or one index would hit one cache set."""
-        if size >= _CACHE_LINE_BYTES:
-            self.size = round_up(self.size, _CACHE_LINE_BYTES) + _CACHE_LINE_BYTES
+        if size >= CACHE_LINE_BYTES:
+            self.size = round_up(self.size, CACHE_LINE_BYTES) + CACHE_LINE_BYTES
         return self._take(size)
 
 

@@ -4,10 +4,19 @@ A frame runs to completion. After each ingress pass, all that it produced goes t
 then come resubmitted and recirculated packets, and last those from loop ports.
 """
 
-from olaf_switch.native.libc import memcpy, memset
+from olaf_switch.native.libc import memcpy
 from olaf_switch.native.memory import Bytes
 from olaf_switch.runtime.engine import Copies, Copy, Engine
 from olaf_switch.runtime.events import EventKind, Outcome, record
+from olaf_switch.runtime.lives import (
+    MAX_PASSES,
+    descendant,
+    drop,
+    failed,
+    may_pass,
+    new_packet,
+    own_buffer,
+)
 from olaf_switch.runtime.outbox import Outbox, commit, has_room
 from olaf_switch.runtime.packet import (
     CLONE_SESSION_COUNT,
@@ -19,14 +28,8 @@ from olaf_switch.runtime.packet import (
     Fault,
     InstanceType,
     Packet,
-    Requests,
 )
-from olaf_switch.runtime.pool import acquire, pop, push, release
-
-MAX_PASSES = 1 << 17
-"""Through ingress or egress, for one frame and all that descends from it."""
-MAX_PACKETS = 1 << 13
-"""Alive at once."""
+from olaf_switch.runtime.pool import pop, push, release
 
 
 def admit(engine: Engine, port: int, frame: Bytes, length: int) -> None:
@@ -34,7 +37,7 @@ def admit(engine: Engine, port: int, frame: Bytes, length: int) -> None:
     engine.tally.received += 1
     engine.passes_left = MAX_PASSES
     record(engine.log, EventKind.ARRIVAL, engine.tally.received, 0, 0)
-    packet = _new_packet(engine)
+    packet = new_packet(engine)
     if packet is not None:
         _arrive(engine, packet, port, frame, length)
 
@@ -44,7 +47,7 @@ def advance(engine: Engine, outbox: Outbox) -> bool:
     while has_room(outbox):
         node = pop(engine.for_egress)
         if node is not None:
-            if _may_pass(engine):
+            if may_pass(engine):
                 _egress(engine, Packet(node), outbox)
             if Packet(node) is not engine.current:
                 release(engine.packets, node)
@@ -56,7 +59,7 @@ def advance(engine: Engine, outbox: Outbox) -> bool:
         if node is None:
             return True
         engine.current = Packet(node)
-        if _may_pass(engine):
+        if may_pass(engine):
             _ingress(engine, Packet(node))
     return False
 
@@ -79,9 +82,9 @@ def _ingress(engine: Engine, packet: Packet) -> None:
         engine.log, EventKind.INGRESS, packet.arrival_port, standard.instance_type, engine.now_us
     )
     packet.tracked_length = packet.frame_length
-    if _failed(engine, engine.stages.parse(packet, engine.state, engine)):
+    if failed(engine, engine.stages.parse(packet, engine.state, engine)):
         return
-    if _failed(engine, engine.stages.ingress(packet, engine.state, engine)):
+    if failed(engine, engine.stages.ingress(packet, engine.state, engine)):
         return
     if packet.requests.clone_session:
         _clone_from_ingress(engine, packet)
@@ -94,7 +97,7 @@ def _ingress(engine: Engine, packet: Packet) -> None:
         if engine.multicast_groups[group]:
             _replicate(engine, packet, Copies(engine.multicast_groups[group]))
     elif standard.egress_spec == DROP_PORT or standard.priority:
-        _drop(engine)
+        drop(engine)
     else:
         standard.instance_type = InstanceType.NORMAL
         _enqueue(engine, packet, standard.egress_spec % PORT_COUNT)
@@ -108,12 +111,12 @@ def _egress(engine: Engine, packet: Packet, outbox: Outbox) -> None:
     standard.egress_port = packet.port
     standard.egress_spec = 0
     standard.packet_length = packet.tracked_length
-    if _failed(engine, engine.stages.egress(packet, engine.state, engine)):
+    if failed(engine, engine.stages.egress(packet, engine.state, engine)):
         return
     if packet.requests.clone_session:
         _clone_from_egress(engine, packet)
     if standard.egress_spec == DROP_PORT:
-        _drop(engine)
+        drop(engine)
     elif packet.requests.recirculate_fields:
         _recirculate(engine, packet)
     elif engine.is_loop_port[packet.port]:
@@ -129,13 +132,13 @@ def _clone_from_ingress(engine: Engine, packet: Packet) -> None:
     copies = _take_clone_request(engine, packet)
     if copies is None:
         return
-    clone = _descendant(engine, packet)
+    clone = descendant(engine, packet)
     if clone is None:
         return
     engine.stages.clear(clone)
     clone.tracked_length = packet.frame_length
     clone.standard.ingress_port = packet.arrival_port
-    if not _failed(engine, engine.stages.parse(clone, engine.state, engine)):
+    if not failed(engine, engine.stages.parse(clone, engine.state, engine)):
         engine.stages.preserve(clone, packet, packet.requests.clone_fields)
         clone.standard.instance_type = InstanceType.INGRESS_CLONE
         _replicate(engine, clone, copies)
@@ -147,7 +150,7 @@ def _clone_from_egress(engine: Engine, packet: Packet) -> None:
     copies = _take_clone_request(engine, packet)
     if copies is None:
         return
-    clone = _descendant(engine, packet)
+    clone = descendant(engine, packet)
     if clone is None:
         return
     engine.stages.copy(clone, packet)
@@ -166,10 +169,10 @@ def _take_clone_request(engine: Engine, packet: Packet) -> Copies | None:
 
 def _replicate(engine: Engine, packet: Packet, copies: Copies) -> None:
     if packet.standard.priority:  # simple_switch has one queue per port.
-        _drop(engine)
+        drop(engine)
         return
     for index in range(copies.count):
-        replica = _descendant(engine, packet)
+        replica = descendant(engine, packet)
         if replica is None:
             return
         copy = Copy(copies + 1) + index
@@ -179,19 +182,19 @@ def _replicate(engine: Engine, packet: Packet, copies: Copies) -> None:
 
 
 def _resubmit(engine: Engine, packet: Packet) -> None:
-    again = _descendant(engine, packet)
+    again = descendant(engine, packet)
     if again is not None:
         record(engine.log, EventKind.OUTCOME, Outcome.RESUBMIT, 0, 0)
-        memcpy(_buffer(engine, again), packet.frame, packet.frame_length)
+        memcpy(own_buffer(engine, again), packet.frame, packet.frame_length)
         _reenter(engine, again, packet, packet.requests.resubmit_fields)
         again.standard.instance_type = InstanceType.RESUBMITTED
 
 
 def _recirculate(engine: Engine, packet: Packet) -> None:
-    again = _descendant(engine, packet)
+    again = descendant(engine, packet)
     if again is None:
         return
-    if _deparse(engine, packet, _buffer(engine, again)):
+    if _deparse(engine, packet, own_buffer(engine, again)):
         record(engine.log, EventKind.OUTCOME, Outcome.RECIRCULATE, 0, 0)
         _reenter(engine, again, packet, packet.requests.recirculate_fields)
         again.standard.instance_type = InstanceType.RECIRCULATED
@@ -202,21 +205,21 @@ def _recirculate(engine: Engine, packet: Packet) -> None:
 def _reenter(engine: Engine, again: Packet, packet: Packet, field_list: int) -> None:
     engine.stages.clear(again)
     engine.stages.preserve(again, packet, field_list)
-    again.frame = _buffer(engine, again)
+    again.frame = own_buffer(engine, again)
     again.frame_length = packet.frame_length
     again.standard.packet_length = packet.frame_length
     push(engine.recirculated, again)
 
 
 def _loop_back(engine: Engine, packet: Packet) -> None:
-    again = _new_packet(engine)
+    again = new_packet(engine)
     if again is None:
         return
-    if _deparse(engine, packet, _buffer(engine, again)):
+    if _deparse(engine, packet, own_buffer(engine, again)):
         length = _wire_length(packet)
-        if not _failed(engine, Fault.OUTGROWN if length > MAX_FRAME_BYTES else Fault.NONE):
+        if not failed(engine, Fault.OUTGROWN if length > MAX_FRAME_BYTES else Fault.NONE):
             record(engine.log, EventKind.OUTCOME, Outcome.TRANSMIT, packet.port, 0)
-            _arrive(engine, again, packet.port, _buffer(engine, again), length)
+            _arrive(engine, again, packet.port, own_buffer(engine, again), length)
             return
     release(engine.packets, again)
 
@@ -228,63 +231,9 @@ def _enqueue(engine: Engine, packet: Packet, port: int) -> None:
 
 
 def _deparse(engine: Engine, packet: Packet, target: Bytes) -> bool:
-    return not _failed(engine, engine.stages.deparse(packet, engine.state, engine, target))
+    return not failed(engine, engine.stages.deparse(packet, engine.state, engine, target))
 
 
 def _wire_length(packet: Packet) -> int:
     limit = packet.requests.truncated_length
     return min(packet.frame_length, limit - 1) if limit else packet.frame_length
-
-
-def _buffer(engine: Engine, packet: Packet) -> Bytes:
-    return Bytes(packet) + engine.buffer_offset
-
-
-def _new_packet(engine: Engine) -> Packet | None:
-    node = acquire(engine.packets)
-    if node is None:
-        _give_up(engine)
-        return None
-    return Packet(node)
-
-
-def _descendant(engine: Engine, parent: Packet) -> Packet | None:
-    """A packet with its parent's frame and limits, whose headers and metadata are yet to be set."""
-    packet = _new_packet(engine)
-    if packet is not None:
-        memcpy(packet, parent, Packet.SIZE)
-        memset(packet.requests, 0, Requests.SIZE)
-    return packet
-
-
-def _may_pass(engine: Engine) -> bool:
-    if engine.passes_left == 0:
-        _give_up(engine)
-    engine.passes_left -= 1
-    return engine.passes_left >= 0
-
-
-def _give_up(engine: Engine) -> None:
-    """Drop all that descends from the current frame, and count that once."""
-    if engine.passes_left >= 0:
-        _failed(engine, Fault.ENDLESS)
-    engine.passes_left = -1
-
-
-def _drop(engine: Engine) -> None:
-    record(engine.log, EventKind.OUTCOME, Outcome.DROP, 0, 0)
-    engine.tally.dropped += 1
-
-
-def _failed(engine: Engine, fault: int) -> bool:
-    if fault == Fault.NONE:
-        return False
-    record(engine.log, EventKind.OUTCOME, Outcome.FAULT, fault, 0)
-    engine.fault = fault
-    if fault == Fault.OUTGROWN:
-        engine.tally.outgrown += 1
-    elif fault == Fault.ENDLESS:
-        engine.tally.endless += 1
-    else:
-        engine.tally.aborted += 1
-    return True
