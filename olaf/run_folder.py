@@ -48,7 +48,18 @@ class RunFolder:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise InputError(f"a run is going on in {self.path}; stop it first") from None
-            yield
+            try:
+                yield
+            finally:
+                fcntl.flock(file, fcntl.LOCK_UN)  # Closing is not enough after a fork.
+
+    def is_locked(self) -> bool:
+        with self.metrics.open("a") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
 
     @property
     def config(self) -> Path:
@@ -66,8 +77,20 @@ class RunFolder:
     def summary(self) -> Path:
         return self.path / "summary.json"
 
+    @property
+    def tensorboard(self) -> Path:
+        return self.path / "tensorboard"
+
+    @property
+    def module(self) -> Path:
+        """The layout and the fixed tensors of a module that `olaf.serve` was given."""
+        return self.path / "module.pt"
+
     def log(self, role: str) -> Path:
         return self.path / "logs" / f"{role}.log"
+
+    def trace(self, switch: str) -> Path:
+        return self.path / f"trace-{switch}.jsonl"
 
     def last_checkpoint(self, job: Job) -> Path:
         return self.path / "checkpoints" / job.label / "last.safetensors"

@@ -1,8 +1,10 @@
 """The processes of a run: started together, watched, and never left behind."""
 
+import logging
 import os
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,6 +19,8 @@ _WORKER_GRACE_S = 2
 _GRACE_S = 30  # A server may have a large checkpoint to write.
 # Several processes, each with a thread for every core, crawl.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+_BAD_INPUT = 2  # The role could not do its work at all.
+log = logging.getLogger(__name__)
 
 
 class Processes:
@@ -26,23 +30,27 @@ class Processes:
 
     def start(self, role: Role) -> None:
         """In a process group of its own, so that Ctrl-C reaches only us, who stop it in order."""
-        log = self._log_of(role.name)
-        log.parent.mkdir(exist_ok=True)
-        with log.open("ab") as output:
+        path = self._log_of(role.name)
+        path.parent.mkdir(exist_ok=True)
+        with path.open("ab") as output:
             process = subprocess.Popen(
                 role.command,
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,
-                env={**os.environ, **_ONE_THREAD, TETHER: "1", "PYTHONUNBUFFERED": "1"},
+                env=_environment(role),
                 process_group=0,
             )
         self._running.append((role, process))
 
     def check(self) -> None:
-        for role, process in self._running:
-            if process.poll() is not None:
-                raise RunError(self._obituary(role, process.returncode))
+        """Raises if a role has ended, or warns once if the run can do without it."""
+        for role, process in [pair for pair in self._running if pair[1].poll() is not None]:
+            obituary = self._obituary(role, process.returncode)
+            if role.missed_as is None or process.returncode == _BAD_INPUT:
+                raise RunError(obituary)
+            log.warning("%s. Training goes on, but %s", obituary.splitlines()[0], role.missed_as)
+            self._stop(role.__eq__, 0)
 
     def stop_workers(self, job: int) -> None:
         self._stop(lambda role: role.works_for == job, _WORKER_GRACE_S)
@@ -69,9 +77,18 @@ class Processes:
         ]
 
     def _obituary(self, role: Role, status: int) -> str:
-        log = self._log_of(role.name)
-        lines = log.read_text(errors="replace").splitlines()[-_LOG_LINES:]
+        path = self._log_of(role.name)
+        lines = path.read_text(errors="replace").splitlines()[-_LOG_LINES:]
         fate = f"was killed by {signal.Signals(-status).name}" if status < 0 else "failed"
+        if status == 0:
+            fate = "was stopped"
         if any(line.startswith("Timeout (") for line in lines):
             fate = "hung (a slow env needs a longer `hang_timeout`)"
-        return "\n".join([f"{role.title} {fate}; its log is {log}", *lines])
+        return "\n".join([f"{role.title} {fate}; its log is {path}", *lines])
+
+
+def _environment(role: Role) -> dict[str, str]:
+    environment = {**os.environ, **_ONE_THREAD, TETHER: "1", "PYTHONUNBUFFERED": "1"}
+    if sys.executable in role.command:  # It finds the user's modules wherever we found them.
+        environment["PYTHONPATH"] = os.pathsep.join(map(str, sys.path))
+    return environment

@@ -19,7 +19,7 @@ from olaf_core.plan import Plan
 from olaf_core.program import Program
 from tests.controller.support import admitted, change, eventually
 
-ENDLESS = ["--target-reward=9999", "--max-steps=1000000000"]
+ENDLESS = ["--target-reward=9999", "--max-steps=1000000000", "--set=server.learning_rate=1e-5"]
 CONGESTED = ["--clusters=1", "--workers=2", "--bottleneck=300kbit", "--set=send.rule=always"]
 
 

@@ -1,13 +1,17 @@
 import asyncio
+import sys
+from contextlib import closing
 from threading import Event
 
 import pytest
 
+from olaf.launch.launcher import Role
+from olaf.launch.processes import Processes
 from olaf_controller import changes
 from olaf_controller.connection import Connection
 from olaf_controller.plan_file import PlanFile
 from olaf_controller.role import Controller, run_controller
-from olaf_core.errors import InputError
+from olaf_core.errors import InputError, RunError
 from olaf_core.wire.serial import ahead
 from tests.bench import bench_plan
 from tests.controller.support import (
@@ -74,3 +78,11 @@ def test_a_switch_that_cannot_take_its_first_plan_ends_the_controller(target, tm
     plan = changes.replace_program(bench_plan(target, jobs=[{"clusters": 3}]), small)
     with pytest.raises(InputError, match=r"s1: .* insert clusters"):
         run_controller(plan, Event())
+
+
+def test_a_controller_that_cannot_take_its_plan_ends_the_run(tmp_path):
+    refuses = [sys.executable, "-c", "print('no such table'); raise SystemExit(2)"]
+    with closing(Processes(lambda name: tmp_path / name)) as processes:
+        processes.start(Role("controller", "the controller", refuses, missed_as="no one joins"))
+        with pytest.raises(RunError, match="no such table"):
+            eventually(processes.check, patience_s=60)
