@@ -5,7 +5,19 @@ import traceback
 
 import typer
 
-from olaf.cli import compile, ctl, dissector, doctor, init, network, plan, policies, roles, switch, train
+from olaf.cli import (
+    compile,
+    ctl,
+    dissector,
+    doctor,
+    init,
+    network,
+    plan,
+    policies,
+    roles,
+    switch,
+    train,
+)
 from olaf_core.errors import InputError, RunError
 
 app = typer.Typer(
