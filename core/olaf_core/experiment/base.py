@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
+from pydantic.fields import FieldInfo
 
 from olaf_core.errors import suggest
 
@@ -27,12 +28,19 @@ class Settings(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, table: Any) -> Any:
+    def _refuse_unknown_keys_and_booleans_as_numbers(cls, table: Any) -> Any:
         if isinstance(table, Mapping):
-            for key in table:
+            for key, value in table.items():
                 if key not in cls.model_fields:
                     raise ValueError(f"unknown key '{key}'; {suggest(key, cls.model_fields)}")
+                if isinstance(value, bool) and _is_number(cls.model_fields[key]):
+                    raise ValueError(f"`{key}` is {str(value).lower()}; give it a number")
         return table
+
+
+def _is_number(field: FieldInfo) -> bool:
+    """pydantic would read true as 1."""
+    return field.annotation in (int, float, int | None, float | None)
 
 
 def _quantity(value: object, units: Mapping[str, float], expected: str) -> float:
@@ -75,11 +83,15 @@ def _write_rate(rate_bps: float) -> str:
     return "unlimited" if math.isinf(rate_bps) else f"{rate_bps / 1e6:.12g}mbit"
 
 
+def _write_duration(ms: float) -> str:
+    return f"{ms / 1000:.12g}s" if ms and ms % 1000 == 0 else f"{ms:.12g}ms"
+
+
 RateBps = Annotated[
     float, Field(allow_inf_nan=True), BeforeValidator(_rate_bps), PlainSerializer(_write_rate)
 ]
 DurationMs = Annotated[
-    float, Field(ge=0), BeforeValidator(_duration_ms), PlainSerializer(lambda ms: f"{ms:.12g}ms")
+    float, Field(ge=0), BeforeValidator(_duration_ms), PlainSerializer(_write_duration)
 ]
 Share = Annotated[float, BeforeValidator(parse_share)]
 AnyCase = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)

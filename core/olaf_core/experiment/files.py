@@ -2,7 +2,9 @@
 
 import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +17,43 @@ from olaf_core.experiment.schema import Experiment
 
 Table = dict[str, Any]
 
+_SLIPS = {
+    r"^\s*```": "remove the Markdown fence",
+    r"^\s*[\w.]+\s*:": "write key = value",
+    r"=\s*(True|False)\s*$": "write true or false in lower case",
+    r"=\s*-?\d+(,\d+)+\s*$": "write numbers like 1_000_000 and 0.5, without commas",
+    r"=\s*-?\.\d+\s*$": "write a 0 before the point",
+    r"=\s*([A-Za-z]|[\d.]+ ?[A-Za-z%])[^\"']*$": 'put text and units in "quotes"',
+}
+
 
 def read_table(path: Path) -> Table:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    if not text.strip():  # It would pass for an experiment of nothing but defaults.
+        raise InputError(f"{path} is empty; `olaf init` writes an experiment file to start from")
+    try:
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from None
+        raise InputError(f"{path} is not valid TOML: {error}{_culprit(text, error)}") from None
+
+
+def _culprit(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """The line at fault, and what is likely wrong with it."""
+    place = re.search(r"at line (\d+), column (\d+)", str(error))
+    if place is None:
+        return ""
+    line = text.split("\n")[int(place[1]) - 1]
+    character = line[int(place[2]) - 1 :][:1]
+    shown = f", in {line.strip(' ')[:80]!r}"
+    if not character.isascii():
+        return f"{shown}; retype the {unicodedata.name(character, 'character')} in plain ASCII"
+    fixes = (fix for pattern, fix in _SLIPS.items() if re.search(pattern, line.partition("#")[0]))
+    return "; ".join([shown, *islice(fixes, 1)])
 
 
 def validate(table: Mapping[str, Any], source: str) -> Experiment:
@@ -40,6 +69,8 @@ def validate(table: Mapping[str, Any], source: str) -> Experiment:
 
 def _explain(error: ErrorDetails) -> str:
     given, kind = error["input"], error["type"]
+    if error["loc"] == ("format",) and not isinstance(given, int):
+        return f"{given!r} is not a whole number; write format = 1"
     if error["loc"] == ("format",):
         return f"this version of OLAF reads format 1, not {given!r}; upgrade OLAF"
     if kind == "value_error":

@@ -1,0 +1,63 @@
+"""Experiment files as editors save them, and as people type and paste them."""
+
+import pytest
+
+from olaf_core.errors import InputError
+from olaf_core.experiment import read_experiment
+
+SAMPLE = '[[jobs]]\nworkers = 3\n\n[topology]\ndelay = "2ms"\n'
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, encoding="utf-8"):
+        (tmp_path / "my.toml").write_bytes(text.encode(encoding))
+        return read_experiment(tmp_path / "my.toml")
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\N{BYTE ORDER MARK}" + SAMPLE,
+        SAMPLE.replace("\n", "\r\n"),
+        SAMPLE.replace("3", '"3"'),
+        SAMPLE.replace("2ms", "2\N{NO-BREAK SPACE}MS"),
+    ],
+)
+def test_a_harmless_variant_reads_the_same(read, text):
+    experiment = read(text)
+    assert (experiment.jobs[0].workers, experiment.topology.delay) == (3, 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        (" \n", "is empty"),
+        (f"```toml\n{SAMPLE}```\n", "remove the Markdown fence"),
+        ("seed =\N{NO-BREAK SPACE}1", "retype the NO-BREAK SPACE"),
+        ("[queue]\nmode = “fifo”", "retype the LEFT DOUBLE QUOTATION MARK"),
+        ("[topology]\ndelay = 20ms  # each way", 'put text and units in "quotes"'),
+        ("[[jobs]]\nenv = CartPole-v1", "in 'env = CartPole-v1'; put text"),
+        ("[topology]\nloop = True", "lower case"),
+        ("[topology]\nloss = .5", "a 0 before the point"),
+        ("[[jobs]]\nmax_steps = 1,000,000", "without commas"),
+        ("seed: 1", "write key = value"),
+        ("seed = [", "end of document"),
+        ('format = "1"', "write format = 1"),
+        ("[[jobs]]\nworkers = true", "`workers` is true; give it a number"),
+        ("[[jobs]]\ntarget_reward = false", "`target_reward` is false; give it a number"),
+    ],
+)
+def test_a_slip_gets_one_line_that_names_its_cause(read, text, message):
+    with pytest.raises(InputError) as error:
+        read(text)
+    assert message in str(error.value)
+    assert "\n" not in str(error.value)
+
+
+def test_another_encoding_is_named_as_the_cause(read):
+    with pytest.raises(InputError, match="save it as UTF-8"):
+        read(SAMPLE, "utf-16")
