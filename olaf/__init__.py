@@ -11,9 +11,13 @@ from olaf_core.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from olaf.configuration import configure
+    from olaf.own.serving import Serving, serve
+    from olaf.own.stored import load
+    from olaf.own.worker import Worker, join
     from olaf.policies import Evaluation, evaluate, export, record
     from olaf.training.results import Progress, Summary
     from olaf.training.run import train
+    from olaf.training.view import ProgressView
     from olaf_core.experiment import Experiment
 
 __all__ = [
@@ -21,12 +25,18 @@ __all__ = [
     "Experiment",
     "InputError",
     "Progress",
+    "ProgressView",
     "RunError",
+    "Serving",
     "Summary",
+    "Worker",
     "configure",
     "evaluate",
     "export",
+    "join",
+    "load",
     "record",
+    "serve",
     "train",
 ]
 
@@ -35,13 +45,23 @@ _HOMES = {
     "Evaluation": "olaf.policies",
     "Experiment": "olaf_core.experiment",
     "Progress": "olaf.training.results",
+    "ProgressView": "olaf.training.view",
+    "Serving": "olaf.own.serving",
     "Summary": "olaf.training.results",
+    "Worker": "olaf.own.worker",
     "configure": "olaf.configuration",
     "evaluate": "olaf.policies",
     "export": "olaf.policies",
+    "join": "olaf.own.worker",
+    "load": "olaf.own.stored",
     "record": "olaf.policies",
+    "serve": "olaf.own.serving",
     "train": "olaf.training.run",
 }
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def __getattr__(name: str) -> Any:

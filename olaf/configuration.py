@@ -20,6 +20,11 @@ def configure(
     `settings` override the file. Each is a key of the experiment (`seed`, `topology`, `queue`),
     or a key of a job (`workers`, `ppo`, ...), which then holds for every job. Tables are dicts.
     """
+    if not isinstance(env, str | None):
+        raise InputError(
+            "every worker makes its own env, so give its name and not the object: a Gymnasium "
+            "id, or 'my_code:MyEnv' for a class in my_code.py"
+        )
     changes = {name: {name: value} for name, value in settings.items()}
     return layered(
         Path(config) if config else None, changes | ({"env": {"env": env}} if env else {})
@@ -29,7 +34,12 @@ def configure(
 def layered(config: Path | None, changes: Mapping[str, Table]) -> Experiment:
     """`changes` are keyed by where they came from, which a message then names."""
     table = _changed(read_table(config) if config else {}, str(config), changes)
-    jobs = [overlay(_tuned(job.get("env", Job().env)), job) for job in table.get("jobs", [{}])]
+    jobs = [
+        overlay(tuned(checked.env) if checked.algorithm == "ppo" else {}, job)
+        for job, checked in zip(
+            table.get("jobs", [{}]), validate(table, str(config)).jobs, strict=True
+        )
+    ]
     return validate(table | {"jobs": jobs}, str(config))
 
 
@@ -55,6 +65,6 @@ def _changed(table: Table, source: str, changes: Mapping[str, Table]) -> Table:
     return table
 
 
-def _tuned(env: str) -> Table:
+def tuned(env: str) -> Table:
     shipped = {path.stem: path for path in _TUNED.glob("*.toml")}
     return read_table(shipped[env]) if env in shipped else {}

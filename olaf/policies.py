@@ -35,6 +35,8 @@ def open_policy(folder: str | Path, job: str | None, checkpoint: str) -> StoredP
     label = next(iter(jobs)) if job is None and len(jobs) == 1 else job
     if label not in jobs:
         raise InputError(f"--job: which job of {folder}? {suggest(label or '', jobs)}")
+    if jobs[label].algorithm == "own":
+        raise InputError(f"{folder} trained your own module; get it with olaf.load(folder, module)")
     paths = {"best": run.best_checkpoint(jobs[label]), "last": run.last_checkpoint(jobs[label])}
     if checkpoint not in paths:
         raise InputError(f"--checkpoint: '{checkpoint}' is not known; {suggest(checkpoint, paths)}")

@@ -12,6 +12,8 @@ from olaf_workers.rules import find_rule
 def prepare(experiment: Experiment) -> tuple[Experiment, list[Model]]:
     """The experiment with its targets filled in, and each job's first model."""
     for job in experiment.jobs:
+        if job.algorithm == "own":
+            raise InputError(f"job '{job.label}' has its own algorithm; start it with olaf.serve")
         find_rule(job.send.rule)
     jobs = tuple(resolve(job) for job in experiment.jobs)
     models = [initial_model(job, experiment.seed) for job in jobs]

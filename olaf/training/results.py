@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from olaf_core.status import Freshness, ServerStatus, freshness
 
@@ -21,7 +21,7 @@ class JobProgress(ServerStatus, frozen=True):
 
     @property
     def is_done(self) -> bool:
-        return self.reached_target or self.env_steps >= self.max_steps
+        return self.reached_target or self.is_finished or self.env_steps >= self.max_steps
 
 
 class Progress(BaseModel, frozen=True):
@@ -44,25 +44,25 @@ class Outcome(Freshness, frozen=True):
     model_version: int
     udp_share: float | None
     """Of the bytes of weights that workers took, the share that came as UDP patches."""
-    switch: Counters
+    switch: Counters = Field(repr=False)
 
 
 class JobSummary(Outcome, frozen=True):
     target_reward: float | None
-    server: ServerStatus
+    server: ServerStatus = Field(repr=False)
 
 
 class Summary(Outcome, frozen=True):
     """`summary.json`. Of several jobs, `eval_reward` and `model_version` are the first one's."""
 
-    format: Literal[1] = 1
+    format: Literal[1] = Field(1, repr=False)
     folder: Path
-    jobs: dict[str, JobSummary]
-    switches: dict[str, Counters]
+    jobs: dict[str, JobSummary] = Field(repr=False)
+    switches: dict[str, Counters] = Field(repr=False)
 
 
 def summarise(
-    last: Progress, rewards: dict[str, float], seconds: dict[str, float], folder: Path
+    last: Progress, rewards: dict[str, float | None], seconds: dict[str, float], folder: Path
 ) -> Summary:
     """`seconds` has the time at which each job was done, if it was."""
     jobs = {

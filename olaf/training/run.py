@@ -3,17 +3,22 @@
 import logging
 import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from pathlib import Path
+from typing import Protocol
 
+from olaf.importable import check_importable
 from olaf.launch.launcher import Launcher, LocalLauncher
 from olaf.launch.processes import Processes
 from olaf.preparation import ensure_checkpoint, prepare
 from olaf.run_folder import RunFolder
 from olaf.training.results import Progress, Summary, summarise
+from olaf.training.tensorboard import EventFiles
 from olaf.training.watch import Watch
+from olaf_controller.schema import check_program
 from olaf_core.errors import InputError
 from olaf_core.experiment import Experiment, to_toml
+from olaf_core.model import Model
 from olaf_core.plan import Plan, make_plan
 from olaf_core.program import Program
 
@@ -22,6 +27,14 @@ Callback = Callable[[Progress], bool | None]
 _CHECK_EVERY_S = 0.1
 _PROGRESS_EVERY_S = 1.0
 log = logging.getLogger(__name__)
+
+
+class Roles(Protocol):
+    """What a run needs of its roles, whoever started them."""
+
+    def check(self) -> None: ...
+
+    def stop_workers(self, job: int) -> None: ...
 
 
 def train(
@@ -34,11 +47,19 @@ def train(
 ) -> Summary:
     """Trains on this machine until each job reaches its target or its `max_steps`.
 
-    Callbacks are called about once a second; one that returns False ends the run. However the
-    run ends, its checkpoints are saved and no process is left.
+    Callbacks are called about once a second; one that returns False ends the run, and one that
+    is a context manager is entered for as long as the run lasts. However the run ends, its
+    checkpoints are saved and no process is left.
     """
+    if not isinstance(experiment, Experiment):
+        raise InputError("give an experiment, as in olaf.train(olaf.configure('CartPole-v1'))")
     run = Run(Path(out) if out else None, resume, Path(program) if program else None, [*callbacks])
-    return run.train(experiment, LocalLauncher())
+    try:
+        return run.train(experiment, LocalLauncher())
+    except KeyboardInterrupt as interrupt:
+        if run.summary:
+            interrupt.add_note(f"Go on with out={str(run.summary.folder)!r}, resume=True")
+        raise
 
 
 class Run:
@@ -58,28 +79,42 @@ class Run:
         """Set even if the run is interrupted, once its roles have been heard."""
 
     def train(self, experiment: Experiment, launcher: Launcher) -> Summary:
+        for job in experiment.jobs:
+            check_importable(job)
         with ExitStack() as stack:
-            plan, folder = self._lay_out(experiment, launcher, stack)
+            plan, folder = self.lay_out(experiment, launcher, stack)
             processes = stack.enter_context(closing(Processes(folder.log)))
             for role in launcher.roles(plan, folder.plan):
                 processes.start(role)
-            watch = Watch(plan, folder, self._started_s, stack)
-            try:
-                self._follow(watch, processes, folder)
-                rewards = {label: judge.verdict() for label, judge in watch.judges.items()}
-            except BaseException:
-                if self._last:
-                    self._sum_up(self._last, {}, folder)
-                raise
-            return self._sum_up(watch.progress(), rewards, folder)
+            return self.judge(plan, folder, processes, stack)
 
-    def _lay_out(
+    def judge(self, plan: Plan, folder: RunFolder, roles: Roles, stack: ExitStack) -> Summary:
+        """Follows roles that have been started until every job is done, and sums up."""
+        for callback in self._callbacks:
+            if isinstance(callback, AbstractContextManager):
+                stack.enter_context(callback)
+        watch = Watch(plan, folder, self._started_s, stack)
+        try:
+            self._follow(watch, roles, folder)
+            rewards = {label: judge.verdict() for label, judge in watch.judges.items()}
+        except BaseException:
+            if self._last:
+                self._sum_up(self._last, {}, folder)
+            raise
+        return self._sum_up(watch.progress(), rewards, folder)
+
+    def lay_out(
         self, experiment: Experiment, launcher: Launcher, stack: ExitStack
     ) -> tuple[Plan, RunFolder]:
+        return self.lay_out_models(*prepare(experiment), launcher, stack)
+
+    def lay_out_models(
+        self, experiment: Experiment, models: list[Model], launcher: Launcher, stack: ExitStack
+    ) -> tuple[Plan, RunFolder]:
         """Nothing is written until everything has been checked."""
-        experiment, models = prepare(experiment)
         sites = launcher.sites(experiment, stack)
         plan = make_plan(experiment, [model.shape for model in models], sites, self._program)
+        check_program(plan)
         if experiment.queue.mode == "olaf" and plan.capacity < plan.demand / 4:
             log.warning(
                 "%d slots are far fewer than clusters x shards (%d), so little will merge",
@@ -97,11 +132,12 @@ class Run:
         plan.save(folder.plan)
         return plan, folder
 
-    def _follow(self, watch: Watch, processes: Processes, folder: RunFolder) -> None:
+    def _follow(self, watch: Watch, roles: Roles, folder: RunFolder) -> None:
+        callbacks: list[Callback] = [EventFiles(folder.tensorboard), *self._callbacks]
         progress_due_s = 0.0
         while running := watch.judges.keys() - self._done_s.keys():
             time.sleep(_CHECK_EVERY_S)
-            processes.check()
+            roles.check()
             for judge in watch.judges.values():
                 judge.check()
             try:
@@ -113,14 +149,16 @@ class Run:
             progress_due_s = time.monotonic() + _PROGRESS_EVERY_S
             with folder.metrics.open("a", encoding="utf-8") as metrics:
                 print(progress.model_dump_json(), file=metrics)
-            goes_on = False not in [callback(progress) for callback in self._callbacks]
+            goes_on = False not in [callback(progress) for callback in callbacks]
             for number, (label, job) in enumerate(progress.jobs.items(), 1):
                 if label in running and (job.is_done or not goes_on):
                     self._done_s[label] = progress.seconds
                     watch.freeze(label, progress)
-                    processes.stop_workers(number)
+                    roles.stop_workers(number)
 
-    def _sum_up(self, last: Progress, rewards: dict[str, float], folder: RunFolder) -> Summary:
+    def _sum_up(
+        self, last: Progress, rewards: dict[str, float | None], folder: RunFolder
+    ) -> Summary:
         self.summary = summarise(last, rewards, self._done_s, folder.path)
         folder.summary.write_text(self.summary.model_dump_json(indent=2) + "\n", encoding="utf-8")
         return self.summary

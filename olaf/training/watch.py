@@ -4,9 +4,12 @@ import time
 from contextlib import ExitStack, closing
 
 from olaf.run_folder import RunFolder
+from olaf.training.counter_relay import RelayedCounters
 from olaf.training.judge import Judge
+from olaf.training.reports import ReportedRewards
 from olaf.training.results import JobProgress, Progress
 from olaf_controller.counters import CounterReader, total_of, with_sums
+from olaf_controller.plan_file import PlanFile
 from olaf_core.plan import Plan
 from olaf_core.program import Program
 from olaf_core.server_api import ServerClient
@@ -16,19 +19,25 @@ from olaf_core.status import ServerStatus
 class Watch:
     def __init__(self, plan: Plan, folder: RunFolder, started_s: float, stack: ExitStack) -> None:
         self._jobs = plan.jobs
-        self._capacity = plan.capacity
+        self._plan_file = PlanFile(folder.plan)  # `olaf ctl` may change the capacity.
         self._started_s = started_s
         self._servers = [
             stack.enter_context(closing(ServerClient(j.site.grpc))) for j in self._jobs
         ]
-        self._switches = {
-            name: stack.enter_context(closing(CounterReader(site.grpc, Program.at(plan.program))))
+        self._switches: dict[str, RelayedCounters | CounterReader] = {
+            name: RelayedCounters(self._servers[0], name)
+            if plan.sites.relays_counters
+            else stack.enter_context(closing(CounterReader(site.grpc, Program.at(plan.program))))
             for name, site in plan.sites.switches.items()
         }
         self._final: dict[str, ServerStatus] = {}
-        self.judges: dict[str, Judge] = {}
+        self.judges: dict[str, Judge | ReportedRewards] = {}
         for job, server in zip(plan.experiment.jobs, self._servers, strict=True):
-            judge = Judge(job, server, folder.best_checkpoint(job), plan.experiment.seed)
+            judge = (
+                ReportedRewards(job, server)
+                if job.algorithm == "own"
+                else Judge(job, server, folder.best_checkpoint(job), plan.experiment.seed)
+            )
             self.judges[job.label] = stack.enter_context(closing(judge))
             judge.start()
 
@@ -64,6 +73,6 @@ class Watch:
         return Progress(
             jobs=jobs,
             switches={name: total_of(by_job) for name, by_job in counters.items()},
-            capacity=self._capacity,
+            capacity=self._plan_file.current().capacity,
             seconds=time.monotonic() - self._started_s,
         )

@@ -2,7 +2,7 @@
 
 import math
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from threading import Condition, Event, Thread
 from typing import Self
 
@@ -38,7 +38,7 @@ class Client:
         own = plan.sites.workers.get(worker.name)
         any_port = ("127.0.0.1" if self._switch.ip.startswith("127.") else "0.0.0.0", 0)
         self._udp = UdpSocket(own.socket if own else any_port)
-        self._server = ServerClient(job.site.grpc)
+        self._server_address = job.site.grpc
         self._changed = Condition()
         self._closing = Event()
         self._failure: Exception | None = None
@@ -53,7 +53,6 @@ class Client:
         self._closing.set()
         self._thread.join()
         self._udp.close()
-        self._server.close()
 
     @property
     def number(self) -> int:
@@ -140,8 +139,12 @@ class Client:
                 self._changed.notify_all()
 
     def _catch_up(self) -> None:
-        with suppress(ServerUnreachableError):
-            reply = self._server.catch_up(self._session.follower.hash)
+        # Catch-ups are rare, and gRPC logs to stderr when a server stops under an idle channel.
+        with (
+            suppress(ServerUnreachableError),
+            closing(ServerClient(self._server_address)) as server,
+        ):
+            reply = server.catch_up(self._session.follower.hash)
             with self._changed:
                 if reply.server_epoch == self._session.server_epoch:
                     self._session.follower.catch_up(reply.version, reply.patch, now_us())

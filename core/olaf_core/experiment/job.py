@@ -80,6 +80,8 @@ class Job(Settings):
     """Wrappers around the env, innermost first."""
     name: str | None = Field(None, pattern=r"^\w[\w.-]*$")
     """What results call this job. By default, its env's id."""
+    algorithm: Annotated[Literal["ppo", "own"], AnyCase] = "ppo"
+    """`olaf.serve` sets `own`: the workers are your own training loops, in place of PPO."""
     target_reward: float | None = None
     """Stop once an evaluation's mean reaches this. By default, the env's own threshold."""
     max_steps: int = Field(1_000_000, ge=1)

@@ -1,0 +1,1 @@
+"""Your own algorithm: any torch training loop as the workers of a job."""
