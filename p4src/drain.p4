@@ -14,7 +14,7 @@ control Drain(inout headers_t hdr, inout metadata_t meta, inout standard_metadat
             meta.room_bytes = (bit<16>) std.packet_length + MAX_GROWTH_BYTES;
         }
         index_t slot = slot_at(0);
-        load_owner(slot, hdr.olaf);
+        LoadOwner.apply(slot, hdr.olaf);
         hdr.ack.setInvalid();
         meta.is_ours = true;
         index_t cluster = cluster_index(hdr.olaf.job, hdr.olaf.cluster);
@@ -29,7 +29,7 @@ control Drain(inout headers_t hdr, inout metadata_t meta, inout standard_metadat
             std.egress_spec = meta.self.uplink;
             meta.drains_again = true;
         } else if (BARE_FRAME_BYTES + SEGMENT_BYTES + word_bytes(hdr.olaf.words) <= meta.room_bytes) {
-            hdr.segment = segment_in(slot);
+            LoadSegment.apply(slot, hdr.segment);
             EACH_WORD(LOAD_WORD)
             release_slot(slot, cluster);
             departed.count((index_t) hdr.olaf.job);

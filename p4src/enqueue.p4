@@ -2,16 +2,19 @@
 // Every path counts exactly one outcome.
 
 // What a merged segment says about its contributors. The same rules then hold at the next hop.
-void merge_headers(inout segment_h arrival, in segment_h waiting) {
-    arrival.contributors = arrival.contributors + waiting.contributors;
-    arrival.reward_sum = arrival.reward_sum + waiting.reward_sum;
-    arrival.bias = arrival.bias + waiting.bias;
-    arrival.check = arrival.check + waiting.check;
-    arrival.cumulative = arrival.cumulative | waiting.cumulative;
-    arrival.unrated = arrival.unrated | waiting.unrated;
-    arrival.generated_us =
-        waiting.generated_us > arrival.generated_us ? waiting.generated_us : arrival.generated_us;
-    arrival.version = is_after(arrival.version, waiting.version) ? waiting.version : arrival.version;
+control MergeHeaders(inout segment_h arrival, in segment_h waiting) {
+    apply {
+        arrival.contributors = arrival.contributors + waiting.contributors;
+        arrival.reward_sum = arrival.reward_sum + waiting.reward_sum;
+        arrival.bias = arrival.bias + waiting.bias;
+        arrival.check = arrival.check + waiting.check;
+        arrival.cumulative = arrival.cumulative | waiting.cumulative;
+        arrival.unrated = arrival.unrated | waiting.unrated;
+        arrival.generated_us =
+            waiting.generated_us > arrival.generated_us ? waiting.generated_us : arrival.generated_us;
+        arrival.version =
+            is_after(arrival.version, waiting.version) ? waiting.version : arrival.version;
+    }
 }
 
 control Enqueue(inout headers_t hdr, in metadata_t meta) {
@@ -54,9 +57,10 @@ control Enqueue(inout headers_t hdr, in metadata_t meta) {
         index_t shard_key = meta.cluster.first_key + (index_t) hdr.segment.shard;
         index_t slot;
         olaf_h owner = hdr.olaf;
+        segment_h waiting;
         slot_of.read(slot, shard_key);
-        load_owner(slot, owner);
-        segment_h waiting = segment_in(slot);
+        LoadOwner.apply(slot, owner);
+        LoadSegment.apply(slot, waiting);
 
         if (!combines || owner.job != hdr.olaf.job || owner.cluster != hdr.olaf.cluster
                 || waiting.shard != hdr.segment.shard) {
@@ -101,14 +105,13 @@ control Enqueue(inout headers_t hdr, in metadata_t meta) {
                 dropped_overflow.count(job);
                 return;
             } else {
-                merge_headers(hdr.segment, waiting);
-                store_headers(slot, hdr.olaf, hdr.segment);
+                word_t lanes;
+                MergeHeaders.apply(hdr.segment, waiting);
                 EACH_WORD(ADD_WORD)
                 merged.count(job);
-                return;
             }
         }
-        store_headers(slot, hdr.olaf, hdr.segment);
+        StoreHeaders.apply(slot, hdr.olaf, hdr.segment);
         EACH_WORD(STORE_WORD)
     }
 }

@@ -14,8 +14,8 @@ control Peek(inout headers_t hdr, in metadata_t meta, inout standard_metadata_t 
         hdr.peek.window = window_size(meta.limits);
         if (hdr.olaf.seq < queue_length()) {
             index_t slot = slot_at(hdr.olaf.seq);
-            load_owner(slot, hdr.olaf);
-            hdr.segment = segment_in(slot);
+            LoadOwner.apply(slot, hdr.olaf);
+            LoadSegment.apply(slot, hdr.segment);
         }
         hdr.udp.length = UDP_BYTES + OLAF_BYTES + PEEK_BYTES + (hdr.segment.isValid() ? SEGMENT_BYTES : 0);
         hdr.ipv4.length = IPV4_BYTES + hdr.udp.length;

@@ -100,48 +100,55 @@ void release_slot(in index_t slot, in index_t cluster) {
     slot_job.write(slot, 0);
 }
 
+// What takes a header is a control, since p4c copies the headers that a function is given.
+
 // Whose segment a slot holds.
-void load_owner(in index_t slot, inout olaf_h olaf) {
-    slot_job.read(olaf.job, slot);
-    slot_cluster.read(olaf.cluster, slot);
-    slot_worker.read(olaf.worker, slot);
-    slot_words.read(olaf.words, slot);
-    slot_server_epoch.read(olaf.server_epoch, slot);
+control LoadOwner(in index_t slot, inout olaf_h olaf) {
+    apply {
+        olaf.setValid();
+        slot_job.read(olaf.job, slot);
+        slot_cluster.read(olaf.cluster, slot);
+        slot_worker.read(olaf.worker, slot);
+        slot_words.read(olaf.words, slot);
+        slot_server_epoch.read(olaf.server_epoch, slot);
+    }
 }
 
-segment_h segment_in(in index_t slot) {
-    segment_h segment;
-    segment.setValid();
-    segment.reserved = 0;
-    slot_shard.read(segment.shard, slot);
-    slot_contributors.read(segment.contributors, slot);
-    slot_cumulative.read(segment.cumulative, slot);
-    slot_unrated.read(segment.unrated, slot);
-    slot_scale.read(segment.scale, slot);
-    slot_bias.read(segment.bias, slot);
-    slot_version.read(segment.version, slot);
-    slot_check.read(segment.check, slot);
-    slot_generated_us.read(segment.generated_us, slot);
-    slot_reward_sum.read(segment.reward_sum, slot);
-    return segment;
+control LoadSegment(in index_t slot, out segment_h segment) {
+    apply {
+        segment.setValid();
+        segment.reserved = 0;
+        slot_shard.read(segment.shard, slot);
+        slot_contributors.read(segment.contributors, slot);
+        slot_cumulative.read(segment.cumulative, slot);
+        slot_unrated.read(segment.unrated, slot);
+        slot_scale.read(segment.scale, slot);
+        slot_bias.read(segment.bias, slot);
+        slot_version.read(segment.version, slot);
+        slot_check.read(segment.check, slot);
+        slot_generated_us.read(segment.generated_us, slot);
+        slot_reward_sum.read(segment.reward_sum, slot);
+    }
 }
 
-void store_headers(in index_t slot, in olaf_h olaf, in segment_h segment) {
-    slot_job.write(slot, olaf.job);
-    slot_cluster.write(slot, olaf.cluster);
-    slot_worker.write(slot, olaf.worker);
-    slot_words.write(slot, olaf.words);
-    slot_server_epoch.write(slot, olaf.server_epoch);
-    slot_shard.write(slot, segment.shard);
-    slot_contributors.write(slot, segment.contributors);
-    slot_cumulative.write(slot, segment.cumulative);
-    slot_unrated.write(slot, segment.unrated);
-    slot_scale.write(slot, segment.scale);
-    slot_bias.write(slot, segment.bias);
-    slot_version.write(slot, segment.version);
-    slot_check.write(slot, segment.check);
-    slot_generated_us.write(slot, segment.generated_us);
-    slot_reward_sum.write(slot, segment.reward_sum);
+control StoreHeaders(in index_t slot, in olaf_h olaf, in segment_h segment) {
+    apply {
+        slot_job.write(slot, olaf.job);
+        slot_cluster.write(slot, olaf.cluster);
+        slot_worker.write(slot, olaf.worker);
+        slot_words.write(slot, olaf.words);
+        slot_server_epoch.write(slot, olaf.server_epoch);
+        slot_shard.write(slot, segment.shard);
+        slot_contributors.write(slot, segment.contributors);
+        slot_cumulative.write(slot, segment.cumulative);
+        slot_unrated.write(slot, segment.unrated);
+        slot_scale.write(slot, segment.scale);
+        slot_bias.write(slot, segment.bias);
+        slot_version.write(slot, segment.version);
+        slot_check.write(slot, segment.check);
+        slot_generated_us.write(slot, segment.generated_us);
+        slot_reward_sum.write(slot, segment.reward_sum);
+    }
 }
 
 // P4 has no loops, so each operation on lanes is written once and expanded for every word.
@@ -153,9 +160,8 @@ void store_headers(in index_t slot, in olaf_h olaf, in segment_h segment) {
 // No lane can carry into the next: the biases have been checked.
 #define ADD_WORD(n) \
     if (hdr.word##n.isValid()) { \
-        word_t waiting##n; \
-        slot_word##n.read(waiting##n, slot); \
-        slot_word##n.write(slot, waiting##n + hdr.word##n.lanes); \
+        slot_word##n.read(lanes, slot); \
+        hdr.word##n.lanes = hdr.word##n.lanes + lanes; \
     }
 
 #define LOAD_WORD(n) \
