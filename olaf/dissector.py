@@ -13,7 +13,7 @@ from olaf_core.wire.lanes import MAX_WORDS, WORD_BYTES
 from olaf_core.wire.layers import FORMAT, LanesField
 from olaf_core.wire.layouts import OLAF, Layout
 
-_NOT_INTEGERS = {
+_NOT_INTEGERS: dict[Any, str] = {
     fields.MACField: "ether",
     fields.IPField: "ipv4",
     fields.IEEEFloatField: "float",

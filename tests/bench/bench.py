@@ -13,7 +13,7 @@ from olaf_controller.install import connect, reconcile
 from olaf_core.program import CPU_PORT
 from olaf_core.sites import ACCESS_PORT, UPLINK_PORT
 from olaf_core.wire import Kind, Olaf
-from tests.bench.departures import Departure, Departures
+from tests.bench.departures import Departures
 from tests.bench.hosts import Host, Sender, Server
 from tests.bench.plans import address
 
@@ -51,10 +51,13 @@ class Bench:
 
     def inject(self, port, frame):
         """Runs a frame to completion. Its destination MAC is overwritten with the time."""
-        now_us, frame = self.now_us % 2**48, bytes(frame)
-        stamped = (now_us.to_bytes(6) + frame[6:])[: len(frame)]
-        left = sorted(self.target.exchange(port, stamped, now_us), key=lambda pair: pair[0])
-        return Departures(Departure(*pair) for pair in left)
+        return Departures.by_port(
+            self.target.exchange(port, self.stamp(frame), self.now_us % 2**48)
+        )
+
+    def stamp(self, frame):
+        frame = bytes(frame)
+        return ((self.now_us % 2**48).to_bytes(6) + frame[6:])[: len(frame)]
 
     def counters(self, job=1):
         """Those that are not zero. Job 0 has what belongs to no job."""

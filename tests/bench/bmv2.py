@@ -15,6 +15,7 @@ from olaf.launch.ports import free_ports
 from olaf_core.program import LOOP_PORT, LOOP_RETURN_PORT, Program
 
 BINARY = "simple_switch_grpc"
+_METHOD = "/p4.bm.DataplaneInterface/PacketStream"
 _OPTIONS = [
     ("grpc.enable_http_proxy", 0),
     ("grpc.initial_reconnect_backoff_ms", 100),
@@ -63,29 +64,32 @@ class Bmv2:
     def exchange(self, port, frame, now_us):
         """Runs a frame to completion, and returns each (port, frame) that leaves."""
         assert len(frame) < 6 or frame[:6] == now_us.to_bytes(6), "see _on_virtual_clock"
-        departures, arrivals = [], [(port, frame)]
+        return self.exchange_all([(port, frame)])
+
+    def exchange_all(self, arrivals):
+        """Quicker, but deterministic only if no frame before the last starts the drain."""
+        departures = []
         while arrivals:
-            for out_port, out_frame in self._pass(*arrivals.pop(0)):
-                if out_port == LOOP_PORT:
-                    arrivals.append((LOOP_RETURN_PORT, out_frame))
-                else:
-                    departures.append((out_port, out_frame))
+            left = self._pass(arrivals)
+            departures += [(port, frame) for port, frame in left if port != LOOP_PORT]
+            arrivals = [(LOOP_RETURN_PORT, frame) for port, frame in left if port == LOOP_PORT]
         return departures
 
     def _connect(self, dataplane):
         with grpc.insecure_channel(self.address, _OPTIONS) as control:
             grpc.channel_ready_future(control).result(timeout=60)
         channel = self._running.enter_context(grpc.insecure_channel(dataplane, _OPTIONS))
-        self._stream = channel.unary_stream(
-            "/p4.bm.DataplaneInterface/PacketStream",
-            _packet_message().SerializeToString,
-            _packet_message().FromString,
-        )
+        codec = _packet_message().SerializeToString, _packet_message().FromString
+        self._send_one = channel.unary_stream(_METHOD, *codec)
+        self._send_many = channel.stream_stream(_METHOD, *codec)
 
-    def _pass(self, port, frame):
+    def _pass(self, arrivals):
         """BMv2 ends the stream only when no packet is left inside it, so nothing is timed."""
-        request = _packet_message()(device_id=1, port=port, frame=frame)
-        replies = self._stream(request, timeout=60, wait_for_ready=True)
+        packets = [_packet_message()(device_id=1, port=port, frame=data) for port, data in arrivals]
+        if len(packets) == 1:  # Needs no thread to feed it.
+            replies = self._send_one(packets[0], timeout=120, wait_for_ready=True)
+        else:
+            replies = self._send_many(iter(packets), timeout=120, wait_for_ready=True)
         return [(reply.port, reply.frame) for reply in replies]
 
 

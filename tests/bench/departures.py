@@ -38,6 +38,10 @@ class Departure:
 class Departures(list):
     """By port, and on each port in the order of leaving."""
 
+    @classmethod
+    def by_port(cls, left):
+        return cls(Departure(*pair) for pair in sorted(left, key=lambda pair: pair[0]))
+
     def to(self, host):
         """The messages for one host."""
         return [departure.message for departure in self if departure.is_for(host)]

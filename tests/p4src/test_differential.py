@@ -6,11 +6,31 @@ from contextlib import closing
 import pytest
 
 from tests.bench import Bench, bench_plan, bmv2
+from tests.bench.departures import Departures
 from tests.bench.embedded import Embedded
 from tests.p4src.noise import Noise
 from tests.p4src.traffic import SCENARIOS, Traffic
 
+BATCH = 16  # With a full window after them, they still fit the egress queue of 64.
 pytestmark = pytest.mark.skipif(not bmv2.is_installed(), reason=f"needs {bmv2.BINARY} on PATH")
+
+
+def batches(traffic, noise, count):
+    """Runs frames through the embedded switch, and yields them in batches with what left.
+
+    On BMv2 a carrier would race the frames behind it, so a batch ends where the queue drains.
+    """
+    bench, arrivals, left = traffic.bench, [], []
+    read_ptr = bench.target.switch.register("read_ptr")
+    for remaining in reversed(range(count)):
+        (port, frame), head = noise.next(), read_ptr.read(0)
+        departures = bench.inject(port, frame)
+        traffic.hear(departures)
+        arrivals.append((port, bench.stamp(frame)))
+        left += [(departure.port, departure.frame) for departure in departures]
+        if read_ptr.read(0) != head or len(arrivals) == BATCH or not remaining:
+            yield arrivals, Departures.by_port(left)
+            arrivals, left = [], []
 
 
 def compare(scenario, seed, packets):
@@ -23,14 +43,10 @@ def compare(scenario, seed, packets):
         theirs.install()
         traffic = Traffic(ours, seed)
         noise = Noise(traffic)
-        for step in range(1, packets + 1):
-            port, frame = noise.next()
-            theirs.now_us = ours.now_us
-            departures = ours.inject(port, frame)
-            assert departures == theirs.inject(port, frame), f"{step}: {port}, {frame.hex()}"
-            traffic.hear(departures)
-            if step % 1000 == 0 or step == packets:
-                assert ours.counters_by_job() == theirs.counters_by_job(), f"after {step}"
+        for thousand in range(packets // 1000):
+            for arrivals, departures in batches(traffic, noise, 1000):
+                assert Departures.by_port(reference.exchange_all(arrivals)) == departures, thousand
+            assert ours.counters_by_job() == theirs.counters_by_job(), thousand
         return sum(ours.counters_by_job().values(), Counter())
 
 
