@@ -46,6 +46,8 @@ def test_a_harmless_variant_reads_the_same(read, text):
         ("[[jobs]]\nmax_steps = 1,000,000", "without commas"),
         ("seed: 1", "write key = value"),
         ("seed = [", "end of document"),
+        ("[[jobs]]\nname = 'my run'", "'my run' is not a name; write one word"),
+        ("seed = '\N{ZERO WIDTH JOINER}x'", "should be a valid integer"),
         ('format = "1"', "write format = 1"),
         ("[[jobs]]\nworkers = true", "`workers` is true; give it a number"),
         ("[[jobs]]\ntarget_reward = false", "`target_reward` is false; give it a number"),

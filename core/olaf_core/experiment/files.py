@@ -84,7 +84,10 @@ def _explain(error: ErrorDetails) -> str:
         return "this is a list of tables; write its header in [[double brackets]]"
     if kind == "model_type":
         return f"{given!r} is not a table; give it a [header] and keys of its own"
-    return re.sub(r"^\w+ should", f"{given!r} should", error["msg"])
+    if kind == "string_pattern_mismatch":
+        pattern = error["ctx"]["pattern"]
+        return f"{given!r} is not a name; write one word, with no spaces, that matches {pattern}"
+    return re.sub(r"^\w+ should", lambda _: f"{given!r} should", error["msg"])
 
 
 def read_experiment(path: Path) -> Experiment:
