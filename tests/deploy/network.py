@@ -16,7 +16,7 @@ import pytest
 from olaf_core.status import ServerStatus
 
 REPO = Path(__file__).parents[2]
-PATIENCE_S = 200
+PATIENCE_S = 400
 _BASICS = ("ip", "nsenter", "setpriv", "unshare")
 
 

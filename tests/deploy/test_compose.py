@@ -13,6 +13,7 @@ from olaf_core.sites import ACCESS_PORT, UPLINK_PORT
 from tests.deploy.engine import WORKDIR, Engine, read_compose_file
 from tests.deploy.network import REPO, needs
 
+pytestmark = pytest.mark.timeout(900)
 needs_bmv2 = needs(BINARY, "ethtool", "tc")
 SITES = tomllib.loads((REPO / "deploy/compose/sites.toml").read_text())
 

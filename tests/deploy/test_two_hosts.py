@@ -9,7 +9,7 @@ import pytest
 
 from tests.deploy.network import cable, code_blocks, needs
 
-pytestmark = needs("nft")
+pytestmark = [needs("nft"), pytest.mark.timeout(900)]
 
 ONE_WAY_MS = 50
 SERVER_IP = "203.0.113.10"
