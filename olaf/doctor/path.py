@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from olaf.doctor.findings import Finding, fail, ok
 from olaf.doctor.probe import Pace, round_trip_ms
 from olaf.doctor.trail import locate
+from olaf.network.shaping import BUFFER_FRAMES
 from olaf_controller.counters import CounterReader
 from olaf_core.plan import JobPlan, Plan
 from olaf_core.program import Program
@@ -19,6 +20,7 @@ from olaf_core.wire.layouts import FRAMING_BYTES, IP_UDP_BYTES, PROBE
 
 _LEAST_GAP_S = 0.02
 _PATIENCE_S = 2.0
+_MOST_BACKLOG_S = 20.0
 _QUIET_S = 0.5
 _BROKEN_LINK = "check that the link is up, and that no firewall drops UDP"
 
@@ -74,7 +76,10 @@ class Route:
         ways = [way for link in links for way in (link, link.downward)]
         sending_s = sum(8 * (FRAMING_BYTES + size_bytes) / way.bottleneck for way in ways)
         round_trip_s = sending_s + sum(way.delay for way in ways) / 1000
-        return Pace(max(sending_s, _LEAST_GAP_S), _PATIENCE_S + 2 * round_trip_s)
+        # A probe skips the switch's queue, but not the segments that are already on a link.
+        backlog_bits = 8 * BUFFER_FRAMES * self._job.sharding.frame_bytes
+        backlog_s = min(sum(backlog_bits / link.bottleneck for link in links), _MOST_BACKLOG_S)
+        return Pace(max(sending_s, _LEAST_GAP_S), _PATIENCE_S + 2 * round_trip_s + backlog_s)
 
     def _has_server(self) -> bool:
         with closing(ServerClient(self._job.site.grpc)) as server:

@@ -8,7 +8,7 @@ from olaf_core.experiment.topology import Direction, Uplink
 from olaf_core.plan import FASTEST_BPS
 
 _ETHERNET_BYTES = 14
-_BUFFER_FRAMES = 256
+BUFFER_FRAMES = 256
 _SMALLEST_FRAME_BYTES = 60
 _BURST_S = 0.001  # A bucket that empties faster than the kernel's timer fires loses rate.
 
@@ -37,10 +37,10 @@ def qdisc(way: Direction, mtu: int, impairer: Impairer) -> list[str]:
         # netem's limit also counts the frames that it is delaying.
         in_flight = min(way.bottleneck, FASTEST_BPS) * way.delay / 8000 / _SMALLEST_FRAME_BYTES
         impairments = ["delay", f"{1000 * way.delay:.0f}us", "loss", f"{100 * way.loss:f}%"]
-        return ["netem", "limit", str(_BUFFER_FRAMES + math.ceil(in_flight)), *impairments, *rate]
+        return ["netem", "limit", str(BUFFER_FRAMES + math.ceil(in_flight)), *impairments, *rate]
     if not is_limited:
         return []
     frame_bytes = mtu + _ETHERNET_BYTES
     # tc rounds the bucket down to its ticks, and tbf drops any frame that is larger.
     burst_bytes = max(frame_bytes + 64, round(way.bottleneck / 8 * _BURST_S))
-    return ["tbf", *rate, "burst", str(burst_bytes), "limit", str(_BUFFER_FRAMES * frame_bytes)]
+    return ["tbf", *rate, "burst", str(burst_bytes), "limit", str(BUFFER_FRAMES * frame_bytes)]

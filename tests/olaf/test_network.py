@@ -129,7 +129,8 @@ def test_training_merges_at_every_hop_and_a_second_run_starts_afresh(tree):
     first = run.train(launcher.experiment({}), launcher)
     assert min(counters["merged"] for counters in first.switches.values()) >= 20
     assert first.model_version > 0
-    assert [f.status for f in findings if f.check in ("probe", "server")] == ["ok"] * 4
+    assert [f.detail for f in findings if f.status == "fail" or f.check == "server"] == []
+    assert [f.where for f in findings if f.check == "probe"] == ["h1", "h2", "h3", "h4"]
 
     flags = ["--workers=1", "--queue=fifo", "--max-steps=1000"]
     _, second = tree.json("train", "--network", *flags)
