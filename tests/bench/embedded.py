@@ -27,3 +27,8 @@ class Embedded:
     def exchange(self, port, frame, now_us):
         """Runs a frame to completion, and returns each (port, frame) that leaves."""
         return self.switch.inject(port, frame, now_us)
+
+    def exchange_all(self, arrivals):
+        """Each (port, frame) in turn, at the time that `Bench.stamp` wrote into it."""
+        timed = ((port, frame, int.from_bytes(frame[:6])) for port, frame in arrivals)
+        return [left for arrival in timed for left in self.exchange(*arrival)]

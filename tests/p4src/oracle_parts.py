@@ -8,7 +8,7 @@ _SECOND = 1_000_000
 
 
 def later(a, b):
-    """For numbers that wrap. Nothing comes after `b` while `a` is unknown."""
+    """For numbers that wrap. An unknown `a` is later than nothing."""
     return a is not None and 0 < (a - b) % 2**32 < 2**31
 
 
@@ -36,11 +36,8 @@ class Replays:
 class Window:
     def __init__(self, jobs, min_window, max_window, timeout_us, silence_us, **_):
         self.size = min_window
-        self._bounds, self._timeout_us, self._patience_us = (
-            (min_window, max_window),
-            timeout_us,
-            silence_us,
-        )
+        self._bounds = min_window, max_window
+        self._timeout_us, self._patience_us = timeout_us, silence_us
         self._turns = itertools.cycle(range(1, jobs + 1))
         self._flying, self._sent, self._sent_us = defaultdict(list), Counter(), {}
         self._timed, self._round_trips = None, []

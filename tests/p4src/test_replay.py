@@ -47,12 +47,11 @@ def test_epochs_wrap(live):
 
 
 def test_each_sender_of_each_job_has_its_own_window(live):
-    bench = live(jobs=[{}, {}], topology={"switches": [{"name": "s2"}]})
+    on_root = {"clusters": [{"switch": "s1"}]}
+    bench = live(jobs=[on_root, on_root], topology={"switches": [{"name": "s2"}]})
     for job in (1, 2):
-        assert bench.child("s2").push(job=job, seq=1).segments
-    bench = live(jobs=[{}, {}])
-    for sender in (bench.worker(1), bench.worker(2), bench.worker(1, job=2)):
-        assert sender.push(seq=1).segments
+        for sender in (bench.worker(1, job), bench.worker(2, job), bench.child("s2")):
+            assert sender.push(job=job, seq=1).segments
 
 
 def test_a_malformed_segment_does_not_use_up_its_number(live):

@@ -33,9 +33,12 @@ def test_a_reused_slot_keeps_nothing_of_its_last_segment(blocked):
 def test_every_slot_can_be_filled_emptied_by_one_carrier_and_used_again(blocked):
     bench = blocked(jobs=[{}, {}], queue={"mode": "fifo", "capacity": MAX_SLOTS})
     worker = bench.worker(job=2)
-    for seq in range(MAX_SLOTS + 1):
-        segment = frames.segment(bytes(WORD_BYTES), job=2, seq=seq, version=seq)
-        bench.inject(worker.port, frames.framed(worker, segment))
+    segments = (
+        frames.segment(bytes(WORD_BYTES), job=2, seq=seq, version=seq)
+        for seq in range(MAX_SLOTS + 1)
+    )
+    arrivals = [(worker.port, bench.stamp(frames.framed(worker, each))) for each in segments]
+    assert not bench.target.exchange_all(arrivals)
     positions = [0, 1, MAX_SLOTS // 2, MAX_SLOTS - 1]
     assert [bench.peek(position).version for position in positions] == positions
     bench.now_us += 4 * SECOND
