@@ -178,7 +178,7 @@ class Rig:
             update, reward, plain = self._learn(
                 self, number, Model.from_view(view, self.plan.shapes[0])
             )
-            session.progress.reward = np.nan if reward is None else reward
+            session.totals.reward = np.nan if reward is None else reward
             session.offer(update, version, reward, plain, self.now_us)
             self._attend(number)
         follower = session.follower

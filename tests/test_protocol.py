@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from olaf_core.errors import JobFinishedError
 from olaf_core.wire import Kind
 from tests.rig import Rig, plan_of
 
@@ -162,3 +163,44 @@ def test_the_reward_filter_favours_the_better_worker_but_never_silences_the_wors
     moved = before - rig.run(4).server.checkpoint().weights
     assert 0.05 * moved[2] < moved[1] < 0.8 * moved[2]
     assert rig.count("dropped_reward") > 0
+
+
+def test_many_slow_workers_do_not_fill_a_slow_link_with_their_questions():
+    plan = plan_of(jobs=[{"clusters": 4, "workers": 8}], topology={"bottleneck": "100kbit"})
+    counts = Rig(plan, descend, compute_us=3_000_000).run(20).status().counts
+    assert counts["applied"] * 1100 > 0.75 * counts["bytes_up"]
+
+
+def test_a_worker_far_behind_sends_nothing_that_would_spoil_its_clusters_merges():
+    rig = rig_of(topology={"bottleneck": "20mbit"}).run(2)
+    session = rig.sessions[1]
+    offers = [session.offer(GOAL, v, 1.0, True, rig.now_us) for v in (0, session.follower.version)]
+    assert offers == [False, True]
+
+
+def test_a_wild_version_in_one_ack_costs_one_catch_up():
+    rig = rig_of().run(0.5)
+    follower = rig.sessions[1].follower
+    follower.announce(follower.version + 10**6, rig.now_us)
+    fetched = rig.run(0.1).sessions[1].follower.catch_up_bytes
+    assert rig.run(1).sessions[1].follower.catch_up_bytes == fetched
+
+
+def test_a_worker_whose_server_is_gone_for_long_counts_itself_out():
+    rig = rig_of().run(0.1).settle()
+    rig.down.mangle = lambda _: []
+    assert [rig.run(6).sessions[1].is_admitted for _ in range(2)] == [True, False]
+
+
+def test_workers_hear_at_once_that_the_job_is_finished():
+    rig = rig_of().run(0.1)
+    rig.server.finish(rig.now_us)
+    with pytest.raises(JobFinishedError):
+        rig.run(0.1)
+
+
+def test_padded_credits_fit_a_small_mtu():
+    rig, sizes = rig_of(topology={"loop": False, "mtu": 900}), []
+    rig.down.mangle = lambda datagram: sizes.append(28 + len(datagram)) or [datagram]
+    assert rig.run(0.5).count("departed") > 20
+    assert max(sizes) <= 900

@@ -14,6 +14,7 @@ from olaf_core.plan import FASTEST_BPS, Plan
 from olaf_core.program import CARRIER_SESSION, FIRST_SWITCH
 from olaf_core.sites import ACCESS_PORT, UPLINK_PORT, Address
 from olaf_core.status import Member
+from olaf_core.timing import Timing
 from olaf_core.wire.lanes import reward_to_wire
 
 Entry = fy.P4TableEntry | fy.P4MulticastGroupEntry | fy.P4CloneSessionEntry
@@ -23,7 +24,6 @@ KEYED_TABLES = (
 )  # fmt: skip
 KEYLESS_TABLES = ("identity", "limits", "mode", "feedback_settings")
 ACTIVITY_PERIOD_US = 1_000_000
-SILENCE_US = 3_000_000
 _HOST_DELAY_US = 10_000
 _UNLIMITED_WINDOW = 32
 _ONE = 65536  # The P4 program's fixed-point 1.
@@ -125,7 +125,7 @@ def _limits(plan: Plan, switch: str) -> Entry:
         min_window=fixed or min(least, MAX_WINDOW),
         max_window=fixed or MAX_WINDOW,
         timeout_us=round(_HOST_DELAY_US + (fixed or 3) * service_us),
-        silence_us=SILENCE_US + round(100 * service_us),
+        silence_us=max(Timing.of(job).silence_us for job in plan.jobs) + round(100 * service_us),
     )
 
 

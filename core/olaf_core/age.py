@@ -1,7 +1,9 @@
 """Age of Model and silence: the sawtooth of one cluster, and fairness among clusters."""
 
 from collections.abc import Sequence
+from typing import Any
 
+import numpy as np
 from pydantic import BaseModel
 
 
@@ -38,27 +40,28 @@ class Sawtooth:
         self._peaks += 1
         self._peak_total_us += peak_us
         self._max_us = max(self._max_us, peak_us)
-        self._areas[shard] = self._area(shard, now_us)
+        self._areas[shard] += _area(self._stamps_us[shard], self._updated_us[shard], now_us)
         self._stamps_us[shard] = min(stamp_us, now_us)
         self._updated_us[shard] = now_us
 
     def summary(self, now_us: int) -> AgeSummary:
         elapsed_us = max(now_us - self._start_us, 1)
-        ages_us = [now_us - stamp_us for stamp_us in self._stamps_us]
-        means_us = [self._area(shard, now_us) / elapsed_us for shard in range(len(ages_us))]
+        stamps_us, updated_us = np.array(self._stamps_us), np.array(self._updated_us)
+        ages_us = now_us - stamps_us
+        means_us = (self._areas + _area(stamps_us, updated_us, now_us)) / elapsed_us
         return AgeSummary(
-            mean_ms=sum(means_us) / len(means_us) / 1000,
-            mean_peak_ms=(self._peak_total_us / self._peaks if self._peaks else max(ages_us))
+            mean_ms=means_us.mean() / 1000,
+            mean_peak_ms=(self._peak_total_us / self._peaks if self._peaks else ages_us.max())
             / 1000,
-            max_ms=max(self._max_us, *ages_us) / 1000,
-            worst_shard_ms=max(means_us) / 1000,
-            now_ms=sum(ages_us) / len(ages_us) / 1000,
+            max_ms=max(self._max_us, ages_us.max()) / 1000,
+            worst_shard_ms=means_us.max() / 1000,
+            now_ms=ages_us.mean() / 1000,
         )
 
-    def _area(self, shard: int, now_us: int) -> float:
-        since_us = self._updated_us[shard]
-        midway_age_us = (since_us + now_us) / 2 - self._stamps_us[shard]
-        return self._areas[shard] + midway_age_us * (now_us - since_us)
+
+def _area(stamp_us: Any, since_us: Any, now_us: int) -> Any:
+    """Under one tooth so far, for a shard or for an array of them."""
+    return ((since_us + now_us) / 2 - stamp_us) * (now_us - since_us)
 
 
 def jain(values: Sequence[float]) -> float:

@@ -47,9 +47,9 @@ class Moments:
         )
 
     def mean_and_variance(self) -> tuple[Floats, Floats]:
-        """Counts one sample of mean 0 and variance 1 too, so that no variance is ever zero."""
-        mean = self.total / (self.count + 1)
-        variance = (self.squares + 1) / (self.count + 1) - np.square(mean)
+        """Counts one sample of variance 1 too, so that no variance is ever zero."""
+        mean = self.total / max(self.count, 1)
+        variance = (self.squares - self.total * mean + 1) / (self.count + 1)
         return mean.astype(np.float32), np.maximum(variance, 1e-12).astype(np.float32)
 
 

@@ -7,6 +7,7 @@ import grpc
 from pydantic import TypeAdapter
 
 from olaf_core.checkpoint import Checkpoint
+from olaf_core.errors import RunError
 from olaf_core.status import Member, ServerStatus
 
 SERVICE = "olaf.v1.ParameterServer"
@@ -23,7 +24,7 @@ _OPTIONS = [
 ]
 
 
-class ServerUnreachableError(ConnectionError):
+class ServerUnreachableError(RunError, ConnectionError):
     pass
 
 
@@ -72,5 +73,5 @@ class ServerClient:
         call = self._channel.unary_unary(f"/{SERVICE}/{method}")
         try:
             return call(request, timeout_s)
-        except grpc.RpcError as error:
-            raise ServerUnreachableError(f"no server answers at {self._address}") from error
+        except grpc.RpcError:
+            raise ServerUnreachableError(f"no server answers at {self._address}") from None

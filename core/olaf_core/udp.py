@@ -1,6 +1,6 @@
 """The UDP socket of a worker or a server."""
 
-import select
+import selectors
 import socket
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -27,6 +27,9 @@ class UdpSocket:
                 "use an address of this machine, and a free port"
             ) from None
         self._doorbell = socket.socketpair()
+        self._selector = selectors.PollSelector()
+        for source in (self._socket, self._doorbell[0]):
+            self._selector.register(source, selectors.EVENT_READ)
 
     def close(self) -> None:
         for end in (self._socket, *self._doorbell):
@@ -34,9 +37,9 @@ class UdpSocket:
 
     def wait(self, timeout_us: int) -> None:
         """Until a datagram arrives, another thread interrupts, or the time is up."""
-        bell = self._doorbell[0]
-        if bell in select.select([self._socket, bell], [], [], max(timeout_us, 0) / 1e6)[0]:
-            bell.recv(4096)
+        for ready, _ in self._selector.select(timeout_us / 1e6):
+            if ready.fileobj is self._doorbell[0]:
+                self._doorbell[0].recv(4096)
 
     def interrupt(self) -> None:
         with suppress(BlockingIOError):

@@ -8,6 +8,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 
 from olaf_core.shards import Sharding
+from olaf_core.timing import BURST_US
 from olaf_core.wire.layouts import FRAMING_BYTES
 from olaf_core.wire.patches import ShardBlock, pack_patch
 from olaf_core.wire.serial import wrap
@@ -16,7 +17,6 @@ from olaf_ps.scales import Scales
 from olaf_pulse import block
 
 LINK_SHARE = 0.9
-BURST_US = 1000  # Timers are no finer than this.
 _REPEAT_US = 15_000  # Workers behind one link lose the same packet, and all ask at once.
 
 

@@ -41,6 +41,7 @@ class Roster:
         self._records: dict[int, _Record] = {}
         self._past_moments = start.moments
         self.members: dict[int, Member] = {}
+        self.joins: dict[int, Message] = {}
         self.env_steps = start.env_steps
         self.episodes = 0
 
@@ -58,6 +59,7 @@ class Roster:
         if number is None or number > MAX_WORKERS:
             return None
         self.members.pop(number, None)  # The newest comes last, and so wins its address.
+        self.joins[number] = join
         self.members[number] = Member(
             job=self._job.number,
             cluster=join.cluster,

@@ -11,21 +11,17 @@ from olaf_core.checkpoint import Checkpoint
 from olaf_core.model import ModelShape
 from olaf_core.plan import JobPlan
 from olaf_core.status import ClusterStatus, ServerStatus
+from olaf_core.timing import BURST_US, Timing
 from olaf_core.wire import Kind, Verdict
 from olaf_core.wire.lanes import WORD_BYTES, reward_to_wire
-from olaf_core.wire.layouts import ACK, FRAMING_BYTES, PROBE, REPORT, WELCOME, Message, parse
+from olaf_core.wire.layouts import ACK, FRAMING_BYTES, PROBE, WELCOME, Message, parse
 from olaf_core.wire.serial import ReplayWindow, ahead, wrap
-from olaf_ps.downlink import BURST_US, Downlink
+from olaf_ps.downlink import Downlink
 from olaf_ps.roster import Roster
 from olaf_ps.scales import INITIAL_SCALE
 from olaf_ps.trainer import Trainer
 
-_CONTROL_SHARE = 0.03  # Of a link, for heartbeats one way and for reports the other.
 _ACK_SHARE = 0.4  # Of the link down. Credits are cumulative, so past that they wait and add up.
-_MIN_HEARTBEAT_US = 20_000
-_MIN_REPORT_MS = 100
-_REJOIN_US = 1_500_000  # Workers that lost their server ask again within this time.
-_PADDING_WORDS = 4  # With these, an ACK can grow into a full segment in one step.
 _ORIGIN = ("switch_id", "port", "mac", "ip", "udp_port", "cluster", "worker", "asked_us")
 
 
@@ -36,6 +32,7 @@ class ParameterServer:
         self.roster = Roster(job, start)
         self.trainer = Trainer(job, start, self.counts)
         self._job = job
+        self._timing = Timing.of(job)
         self._header = {"job": job.number, "server_epoch": epoch}
         self._downlink = Downlink(
             job.sharding, self.trainer.scales, job.down_bps, self.counts, **self._header
@@ -46,7 +43,6 @@ class ParameterServer:
         self._mean_rewards: dict[int, int] = {}
         self._owed_acks: OrderedDict[int, None] = OrderedDict()
         self._answers: list[bytes] = []
-        self._ack_us = 8e6 * (FRAMING_BYTES + len(self._ack(Kind.ACK, 0))) / job.down_bps
         self._ack_due_us = 0.0
         self._heartbeat_due_us = 0.0
         self._version_due_us = 0
@@ -101,9 +97,10 @@ class ParameterServer:
         return math.ceil(min(self._heartbeat_due_us, ack_us, patch_us))
 
     def finish(self, now_us: int) -> None:
-        """Heartbeats stop, so every worker joins again, and hears that the job is done."""
+        """Tells every worker. Heartbeats stop, so one that misses it joins, and hears it then."""
         if self._finished_us is None:
             self._finished_us = now_us
+            self._answers += [self._welcome(join, now_us) for join in self.roster.joins.values()]
 
     def checkpoint(self) -> Checkpoint:
         return self.trainer.checkpoint(self.roster.moments(), self.roster.env_steps)
@@ -164,15 +161,16 @@ class ParameterServer:
 
     def _acks(self, now_us: int) -> Iterator[bytes]:
         while self._owed_acks and self._ack_due_us <= now_us:
-            self._ack_due_us = max(self._ack_due_us, now_us - BURST_US) + self._ack_us / _ACK_SHARE
+            self._ack_due_us = max(self._ack_due_us, now_us - BURST_US)
+            self._ack_due_us += self._timing.ack_us / _ACK_SHARE
             yield self._ack(Kind.ACK, self._owed_acks.popitem(last=False)[0])
         if now_us >= self._heartbeat_due_us:
-            self._heartbeat_due_us = now_us + max(self._ack_us / _CONTROL_SHARE, _MIN_HEARTBEAT_US)
+            self._heartbeat_due_us = now_us + self._timing.heartbeat_us
             if self._finished_us is None:
                 yield self._ack(Kind.HEARTBEAT, 0)
 
     def _ack(self, kind: Kind, cluster: int) -> bytes:
-        credit, words = self._arrivals.newest, _PADDING_WORDS * self._job.pads_credits
+        credit, words = self._arrivals.newest, self._timing.padding_words
         return ACK.pack(
             kind=kind,
             cluster=cluster,
@@ -191,7 +189,7 @@ class ParameterServer:
     def _may_welcome(self, join: Message, now_us: int) -> bool:
         """After a restart, newcomers wait until earlier workers have taken their numbers back."""
         if self._numbering_from_us is None:
-            self._numbering_from_us = now_us + _REJOIN_US
+            self._numbering_from_us = now_us + self._timing.quiet_us + 5 * self._timing.ask_us
         return bool(join.worker) or now_us >= self._numbering_from_us
 
     def _welcome(self, join: Message, now_us: int) -> bytes:
@@ -202,9 +200,6 @@ class ParameterServer:
         elif ModelShape(join.parameters, join.statistics) in (sharding.shape, ModelShape(0)):
             number = self.roster.join(join)
             verdict = Verdict.WELCOME if number else Verdict.FULL
-        report_bits = 8 * (FRAMING_BYTES + REPORT.size + 16 * sharding.shape.statistics)
-        workers = max(self._job.workers, len(self.roster.members))
-        report_ms = 1000 * workers * report_bits / (_CONTROL_SHARE * self._job.up_bps)
         return WELCOME.pack(
             **self._answer(join, now_us) | {"worker": number or 0},
             kind=Kind.WELCOME,
@@ -213,5 +208,5 @@ class ParameterServer:
             statistics=sharding.shape.statistics,
             shard_values=sharding.values,
             scale=INITIAL_SCALE,
-            report_every_ms=max(round(report_ms), _MIN_REPORT_MS),
+            report_every_ms=Timing.of(self._job, len(self.roster.members)).report_us // 1000,
         )

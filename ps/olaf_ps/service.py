@@ -15,7 +15,7 @@ from olaf_pulse import flat
 
 
 class Service:
-    """Holds the lock only to take a snapshot; encoding it does not delay the packet loop."""
+    """Takes a snapshot under the packet loop's lock, and encodes it outside."""
 
     def __init__(self, server: ParameterServer, lock: Lock) -> None:
         self._server = server

@@ -18,3 +18,8 @@ def test_moments_of_parts_add_up_to_those_of_the_whole():
     samples = np.random.default_rng(0).normal(5, 2, (20_000, 2))
     mean, variance = (Moments.of(samples[:70]) + Moments.of(samples[70:])).mean_and_variance()
     assert np.allclose([mean, variance], [samples.mean(0), samples.var(0)], rtol=1e-3)
+
+
+def test_a_small_spread_far_from_zero_is_seen_in_few_samples():
+    mean, variance = Moments.of(np.array([[1000.0], [1001.0]] * 50)).mean_and_variance()
+    assert np.allclose([mean, variance], [[1000.5], [0.25]], atol=0.01)

@@ -19,6 +19,7 @@ from olaf_core.wire.serial import new_epoch
 from olaf_workers.session import Session
 
 _PATIENCE_S = 60
+_CATCH_UP_EVERY_S = 0.1
 
 
 class Client:
@@ -47,6 +48,7 @@ class Client:
 
     def __enter__(self) -> Self:
         self._thread.start()
+        Thread(target=self._keep_catching_up, name="olaf-catch-up", daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -69,13 +71,13 @@ class Client:
         return not stop.is_set()
 
     def model(self) -> Model:
-        """The newest whole version. Waits only until the worker is admitted and has one."""
+        """The newest whole version. Waits while the worker is cut off, or far behind."""
         session = self._session
         with self._changed:
-            self._changed.wait_for(self._has_answer, _PATIENCE_S)
+            has_answer = self._changed.wait_for(self._has_answer, _PATIENCE_S)
             if self._failure:
                 raise self._failure
-            if not session.is_admitted or session.follower.version is None:
+            if not has_answer or session.follower.version is None:
                 raise RunError(self._why_not_ready())
             self._source = session.server_epoch, session.follower.version
             view = session.follower.view
@@ -90,7 +92,7 @@ class Client:
             raise InputError("the update or its reward is NaN or infinite, and was not sent")
         with self._changed:
             session, (server_epoch, version) = self._session, self._source
-            session.progress.reward = math.nan if reward is None else reward
+            session.totals.reward = math.nan if reward is None else reward
             if server_epoch != session.server_epoch:
                 return False
             is_sent = session.offer(values, version, reward, plain, now_us())
@@ -109,16 +111,17 @@ class Client:
     ) -> None:
         """Adds to the totals that the worker reports to the server."""
         with self._changed:
-            progress = self._session.progress
-            progress.env_steps += env_steps
-            progress.episodes += episodes
-            progress.loss = loss
+            totals = self._session.totals
+            totals.env_steps += env_steps
+            totals.episodes += episodes
+            totals.loss = loss
             if moments:
-                progress.moments += moments
+                totals.moments += moments
 
     def _has_answer(self) -> bool:
         session = self._session
-        return bool(self._failure) or (session.is_admitted and session.follower.version is not None)
+        is_current = session.is_admitted and not session.follower.needs_catch_up(now_us())
+        return is_current or self._failure is not None
 
     def _serve(self) -> None:
         session = self._session
@@ -131,12 +134,17 @@ class Client:
                             session.receive(datagram, now_us())
                     self._udp.send(session.poll(now_us()), self._switch.socket)
                     self._changed.notify_all()
-                if session.is_admitted and session.follower.needs_catch_up(now_us()):
-                    self._catch_up()
         except Exception as error:
             with self._changed:
                 self._failure = error
                 self._changed.notify_all()
+
+    def _keep_catching_up(self) -> None:
+        """On a thread of its own, since a fetch may be slow and patches keep coming."""
+        session = self._session
+        while not self._closing.wait(_CATCH_UP_EVERY_S):
+            if session.is_admitted and session.follower.needs_catch_up(now_us()):
+                self._catch_up()
 
     def _catch_up(self) -> None:
         # Catch-ups are rare, and gRPC logs to stderr when a server stops under an idle channel.
@@ -155,5 +163,5 @@ class Client:
         if not self._session.server_epoch:
             return f"no server answered through {switch} in {_PATIENCE_S} s; are both running?"
         if not self._session.is_admitted:
-            return f"the server answered, but {switch} admits no such worker; is its controller up?"
+            return f"no heartbeat comes through {switch}; is the run over, or its controller down?"
         return "the server answers by UDP, but not over gRPC; is its TCP port open?"

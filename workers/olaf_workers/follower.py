@@ -11,8 +11,6 @@ from olaf_core.wire.patches import unpack_patch
 from olaf_core.wire.serial import unwrap
 from olaf_pulse import block, flat
 
-_STUCK_US = 3_000_000
-
 
 @dataclass
 class _Staged:
@@ -24,8 +22,9 @@ class _Staged:
 
 
 class Follower:
-    def __init__(self, sharding: Sharding, scale: int) -> None:
+    def __init__(self, sharding: Sharding, scale: int, stuck_us: int) -> None:
         self._sharding = sharding
+        self._stuck_us = stuck_us
         self._staged: dict[int, _Staged] = {}
         self._announced = 0
         self._progress_us = 0
@@ -64,7 +63,7 @@ class Follower:
 
     def lost(self, now_us: int, retry_us: int) -> Iterator[tuple[int, list[int]]]:
         """The shards to ask for now, by version."""
-        if self.version is None or self.needs_catch_up(now_us):
+        if self.version is None or self.is_far_behind(self.version):
             return
         for number in range(self.version + 1, self._announced + 2):
             staged = self._staged.setdefault(number, _Staged())
@@ -82,9 +81,11 @@ class Follower:
     def needs_catch_up(self, now_us: int) -> bool:
         if self.version is None:
             return True
-        behind = self._announced - self.version
-        is_stuck = behind > 0 and now_us - self._progress_us > _STUCK_US
-        return is_stuck or behind > self._sharding.history // 2
+        is_stuck = self._announced > self.version and now_us - self._progress_us > self._stuck_us
+        return is_stuck or self.is_far_behind(self.version)
+
+    def is_far_behind(self, version: int) -> bool:
+        return self._announced - version > self._sharding.history // 2
 
     def catch_up(self, number: int, patch: bytes, now_us: int) -> None:
         """Takes a patch that came over gRPC, unless UDP has brought other weights meanwhile."""
@@ -94,7 +95,7 @@ class Follower:
         except block.PatchError:
             return
         self.version, self.hash, self._progress_us = number, flat.hash_bits(self.view), now_us
-        self._announced = max(self._announced, number)
+        self._announced = number
         self._staged = {later: self._staged[later] for later in self._staged if later > number}
         self._swap_in_whole_versions()
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from olaf_core.errors import InputError, suggest
 from olaf_core.experiment.job import SendSettings
-from olaf_workers.learning.user_code import find_callable
+from olaf_workers.user_code import find_callable
 
 
 @dataclass(frozen=True)

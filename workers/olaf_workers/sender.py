@@ -9,14 +9,13 @@ import numpy as np
 
 from olaf_core.model import Floats
 from olaf_core.plan import JobPlan
+from olaf_core.timing import BURST_US
 from olaf_core.wire import Flag, Kind
 from olaf_core.wire.lanes import LANE, WORD_LANES, check_of, reward_to_wire
 from olaf_core.wire.layouts import SEGMENT, Message
 from olaf_core.wire.serial import wrap
 from olaf_workers.quantiser import Integers, Quantiser
 from olaf_workers.rules import Feedback, find_rule
-
-_BURST_US = 1000  # Timers are no finer than this.
 
 
 @dataclass(frozen=True)
@@ -46,6 +45,7 @@ class Sender:
         self._offered_us = 0
         self._seq = 0
         self._paced: deque[tuple[float, bytes]] = deque()
+        self.sent_us = 0
         self.acked_us = 0
         self.updates_sent = 0
         self.updates_held = 0
@@ -78,6 +78,7 @@ class Sender:
             self.updates_held += 1
             return False
         self.updates_sent += 1
+        self.sent_us = now_us
         # No faster than the bottleneck could take them, but out before the next update is due.
         gap_us = min(self._service_us, interval_us / 2 / self._sharding.shards)
         segments = self._segments(self._held, scales, header)
@@ -87,7 +88,7 @@ class Sender:
         return True
 
     def due(self, now_us: int) -> Iterator[bytes]:
-        while self._paced and self._paced[0][0] <= now_us + _BURST_US:
+        while self._paced and self._paced[0][0] <= now_us + BURST_US:
             yield self._paced.popleft()[1]
 
     @property

@@ -1,5 +1,6 @@
 """A worker's protocol, free of sockets and clocks: datagrams in, datagrams out."""
 
+import math
 from collections.abc import Iterator
 from random import Random
 
@@ -8,28 +9,28 @@ import numpy as np
 from olaf_core.errors import JobFinishedError, RunError
 from olaf_core.model import Floats, Moments
 from olaf_core.plan import JobPlan, WorkerPlan
+from olaf_core.timing import Timing
 from olaf_core.wire import Kind, Verdict
 from olaf_core.wire.layouts import JOIN, PROBE, REPAIR, Message, parse
 from olaf_core.wire.serial import ahead, wrap
 from olaf_workers.follower import Follower
-from olaf_workers.progress import Progress
 from olaf_workers.sender import Sender, Update
 from olaf_workers.server_clock import ServerClock
+from olaf_workers.totals import Totals
 
 _TICK_US = 20_000
-_ASK_EVERY_US = 100_000
 _SYNC_EVERY_US = 2_000_000
-_QUIET_US = 1_000_000
 _HOST_DELAY_US = 20_000
 
 
 class Session:
     def __init__(self, job: JobPlan, worker: WorkerPlan, epoch: int, seed: int) -> None:
         self._job = job
+        self._timing = Timing.of(job)
         self._epoch = epoch
         self._header = {"job": job.number, "cluster": worker.cluster, "worker": worker.number}
         self._heard_us: int | None = None
-        self._asked_us = -_SYNC_EVERY_US
+        self._asked_us = -math.inf
         self._round_trip_us = 0
         self._clock = ServerClock()
         self._report_every_us = 0
@@ -38,8 +39,8 @@ class Session:
         self._server_restarted = False
         self.server_epoch = 0
         self.sender = Sender(job, Random(seed))
-        self.follower = Follower(job.sharding, 0)
-        self.progress = Progress(Moments.empty(job.sharding.shape.statistics))
+        self.follower = Follower(job.sharding, 0, self._timing.silence_us)
+        self.totals = Totals(Moments.empty(job.sharding.shape.statistics))
 
     @property
     def number(self) -> int:
@@ -71,6 +72,9 @@ class Session:
     def offer(
         self, values: Floats, version: int, reward: float | None, plain: bool, now_us: int
     ) -> bool:
+        """An update that the server would find too old is not sent, lest others merge with it."""
+        if self.follower.is_far_behind(version):
+            return False
         update = Update(values, version, now_us + self._clock.offset_us, reward, plain)
         header = self._header | {"server_epoch": self.server_epoch, "epoch": self._epoch}
         return self.sender.offer(update, self.follower.scales, header, now_us)
@@ -78,6 +82,8 @@ class Session:
     def poll(self, now_us: int) -> list[bytes]:
         """The datagrams to send now."""
         self._tick_due_us = now_us + _TICK_US
+        if now_us - (self._heard_us or now_us) > self._timing.lapse_us:
+            self._heard_us = None
         if not self.is_admitted:
             return list(self._questions(now_us))
         return [
@@ -90,7 +96,7 @@ class Session:
     @property
     def wake_at_us(self) -> int:
         """When `poll` next has something to do, if nothing arrives before."""
-        return int(min(self._tick_due_us, self.sender.wake_at_us if self.is_admitted else np.inf))
+        return int(min(self._tick_due_us, self.sender.wake_at_us if self.is_admitted else math.inf))
 
     def _take_welcome(self, welcome: Message, now_us: int) -> None:
         sharding = self._job.sharding
@@ -107,22 +113,24 @@ class Session:
         if welcome.server_epoch != self.server_epoch:
             # The server's checkpoint already counts what was reported to its last life.
             self.server_epoch = welcome.server_epoch
-            self.follower = Follower(sharding, welcome.scale)
-            self.progress = Progress(Moments.empty(sharding.shape.statistics))
+            self.follower = Follower(sharding, welcome.scale, self._timing.silence_us)
+            self.totals = Totals(Moments.empty(sharding.shape.statistics))
         self._server_restarted = False
         self._header["worker"] = welcome.worker
         self._report_every_us = 1000 * welcome.report_every_ms
         self._set_clock(welcome, now_us)
 
     def _set_clock(self, answer: Message, now_us: int) -> None:
-        self._round_trip_us = min(now_us - answer.asked_us, _QUIET_US)
+        self._round_trip_us = min(now_us - answer.asked_us, self._timing.quiet_us)
         self._clock.observe(answer.asked_us, answer.answered_us, now_us)
 
     def _questions(self, now_us: int) -> Iterator[bytes]:
         """Joins while the server is unheard, and probes: often if ACKs stop, else for the clock."""
-        is_lost = not self.is_admitted or now_us - (self._heard_us or 0) > _QUIET_US
-        is_starved = now_us - self.sender.acked_us > _QUIET_US
-        if now_us - self._asked_us < (_ASK_EVERY_US if is_lost or is_starved else _SYNC_EVERY_US):
+        timing = self._timing
+        is_lost = not self.is_admitted or now_us - (self._heard_us or 0) > timing.quiet_us
+        is_starved = self.sender.sent_us - self.sender.acked_us > timing.quiet_us
+        every_us = timing.ask_us if is_lost or is_starved else max(timing.ask_us, _SYNC_EVERY_US)
+        if now_us - self._asked_us < every_us:
             return
         self._asked_us, shape = now_us, self._job.sharding.shape
         if is_lost:
@@ -148,7 +156,7 @@ class Session:
         if now_us < self._report_due_us or follower.version is None:
             return
         self._report_due_us = now_us + self._report_every_us
-        yield from self.progress.report(
+        yield from self.totals.report(
             self._job.sharding.max_datagram_bytes,
             server_epoch=self.server_epoch,
             worker_epoch=self._epoch,

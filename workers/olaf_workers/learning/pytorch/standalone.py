@@ -18,7 +18,7 @@ from olaf_workers.learning.task.actions import ActionPart
 from olaf_workers.learning.task.layout import Layout
 from olaf_workers.learning.task.nesting import nest, pick
 from olaf_workers.learning.task.observations import ObservationPart
-from olaf_workers.learning.user_code import describe
+from olaf_workers.user_code import describe
 
 
 class StandalonePolicy(nn.Module):

@@ -7,7 +7,7 @@ from olaf_core.errors import InputError, RunError
 from olaf_core.experiment.learning import Arguments
 from olaf_workers.learning.pytorch.inputs import input_space, nested_input
 from olaf_workers.learning.task.layout import Layout
-from olaf_workers.learning.user_code import describe, find_callable
+from olaf_workers.user_code import describe, find_callable
 
 _TRIAL_ROWS = 3
 

@@ -10,7 +10,7 @@ from olaf_core.experiment import Job
 from olaf_core.model import Floats
 from olaf_workers.learning.task.layout import Layout
 from olaf_workers.learning.task.making import make_env, missing_package
-from olaf_workers.learning.user_code import describe
+from olaf_workers.user_code import describe
 
 _MAX_REWARD = 1e18  # Its square fits a float32, so the shared statistics stay finite.
 

@@ -8,7 +8,7 @@ from gymnasium.envs.registration import EnvSpec
 from olaf_core.errors import InputError, suggest
 from olaf_core.experiment import Job
 from olaf_core.experiment.learning import WrapperSettings
-from olaf_workers.learning.user_code import describe, find_callable, import_module
+from olaf_workers.user_code import describe, find_callable, import_module
 
 Env = gym.Env[Any, Any]
 

@@ -14,7 +14,7 @@ _STATISTIC_BYTES = 16
 
 
 @dataclass
-class Progress:
+class Totals:
     moments: Moments
     env_steps: int = 0
     episodes: int = 0
