@@ -19,26 +19,32 @@ class RunFolder:
 
     @classmethod
     def create(cls, path: Path | None, experiment: Experiment) -> Self:
-        """Never reuses a folder that holds a run. With no path, makes one up under `runs/`."""
-        try:
-            if path is None:
-                return cls(
-                    _new_folder(f"{experiment.jobs[0].label}-{time.strftime('%Y%m%d-%H%M%S')}")
-                )
-            path.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(
-                f"cannot make the folder {error.filename}: {error.strerror}; choose another --out"
-            ) from None
-        if cls(path).config.exists():
+        """Never replaces a file. With no path, makes one up under `runs/`."""
+        if path is None:
+            return cls(_new_folder(f"{experiment.jobs[0].label}-{time.strftime('%Y%m%d-%H%M%S')}"))
+        folder = cls(path)
+        if folder._holds_a_run():
             raise InputError(f"{path} already holds a run; add --resume, or choose another --out")
-        return cls(path)
+        for taken in filter(Path.exists, folder.contents):
+            raise InputError(f"a run in {path} would write to {taken}; choose another --out")
+        path.mkdir(parents=True, exist_ok=True)
+        return folder
 
     @classmethod
     def existing(cls, path: Path) -> Self:
-        if not cls(path).config.is_file():
+        if not cls(path)._holds_a_run():
             raise InputError(f"{path} is not a run folder; give the --out of an `olaf train`")
         return cls(path)
+
+    def _holds_a_run(self) -> bool:
+        return self.config.is_file() and (self.path / "checkpoints").is_dir()
+
+    @property
+    def contents(self) -> list[Path]:
+        """All that a run writes. Its folder may hold other things too."""
+        files = [self.config, self.plan, self.metrics, self.summary, self.module]
+        folders = [self.tensorboard, self.path / "logs", self.path / "checkpoints"]
+        return [*files, *folders, *self.path.glob(self.trace("*").name)]
 
     @contextmanager
     def locked(self) -> Iterator[None]:

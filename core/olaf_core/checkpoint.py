@@ -1,6 +1,5 @@
 """A server's whole state as one safetensors file."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 
 from olaf_core.errors import InputError
+from olaf_core.files import replacing
 from olaf_core.model import Floats, Model, Moments
 
 FORMAT = 1
@@ -86,11 +86,6 @@ class Checkpoint:
             raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
 
     def save(self, path: Path) -> None:
-        """Written beside the old file and then renamed, so that one of the two is always whole."""
-        draft = path.with_suffix(".partial")
         path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file:
-            file.write(self.to_bytes())
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        with replacing(path) as draft:
+            draft.write_bytes(self.to_bytes())

@@ -1,6 +1,7 @@
 """The plan: all that any role needs to know, as a pure function of an experiment and its sites."""
 
 import itertools
+import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from olaf_core.errors import InputError, suggest
 from olaf_core.experiment import Experiment, Job
 from olaf_core.experiment.queue import MAX_SLOTS
 from olaf_core.experiment.topology import Uplink
+from olaf_core.files import replacing
 from olaf_core.model import ModelShape
 from olaf_core.program import KEYS
 from olaf_core.shards import Sharding
@@ -92,6 +94,8 @@ class Plan(BaseModel, frozen=True):
     sites: Sites
     program: Path | None = None
     """A user's own compiled P4 program."""
+    run_id: str = ""
+    """Tells runs apart that have the same addresses. A switch keeps that of its plan."""
     added_workers: tuple[Member, ...] = ()
     """Admitted by an operator, without joining."""
     removed_workers: tuple[tuple[int, int], ...] = ()
@@ -111,9 +115,8 @@ class Plan(BaseModel, frozen=True):
             raise InputError(f"{path} is not a plan of OLAF's: {key} {first['msg']}") from None
 
     def save(self, path: Path) -> None:
-        draft = path.with_suffix(".partial")
-        draft.write_text(self.model_dump_json(indent=2, exclude_none=True) + "\n")
-        draft.replace(path)
+        with replacing(path) as draft:
+            draft.write_text(self.model_dump_json(indent=2, exclude_none=True) + "\n")
 
     @property
     def workers(self) -> list[WorkerPlan]:
@@ -184,10 +187,21 @@ class Plan(BaseModel, frozen=True):
         return list(self.experiment.topology.uplinks).index(switch) + 1
 
 
+def new_run_id() -> str:
+    """For a launcher to draw, so that `make_plan` stays pure."""
+    return secrets.token_hex(8)
+
+
 def make_plan(
-    experiment: Experiment, shapes: list[ModelShape], sites: Sites, program: Path | None = None
+    experiment: Experiment,
+    shapes: list[ModelShape],
+    sites: Sites,
+    program: Path | None = None,
+    run_id: str = "",
 ) -> Plan:
-    plan = Plan(experiment=experiment, shapes=tuple(shapes), sites=sites, program=program)
+    plan = Plan(
+        experiment=experiment, shapes=tuple(shapes), sites=sites, program=program, run_id=run_id
+    )
     if plan.demand > KEYS or plan.capacity > MAX_SLOTS:
         raise InputError(
             f"these clusters and models have {plan.demand} shards in all, but the program is "

@@ -50,3 +50,8 @@ def main() -> None:
             traceback.print_exception(error.__cause__)  # It is the user's env or model that threw.
         print(f"olaf: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except OSError as error:
+        if error.filename is None:
+            raise
+        print(f"olaf: {error.filename}: {error.strerror}; check the path", file=sys.stderr)
+        sys.exit(2)

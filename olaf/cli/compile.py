@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from olaf_core.errors import InputError
+
 EXAMPLE = "Example: olaf compile p4src/olaf.p4 -o build/mine.json"
 
 
@@ -18,5 +20,7 @@ def compile_p4(
     from olaf.p4c import compile_program
     from olaf_core.program import Program
 
-    compile_program(source, Program(out.with_suffix(".json")))
-    print(f"wrote {out.with_suffix('.json')}")
+    if out.suffix != ".json":
+        raise InputError(f"-o {out}: name a .json file, such as build/mine.json")
+    compile_program(source, Program(out))
+    print(f"wrote {out}")

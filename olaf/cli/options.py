@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -8,3 +8,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, and n
 JobName = Annotated[
     str | None, typer.Option("--job", metavar="NAME", help="Which job, if there are several.")
 ]
+
+
+def flag(metavar: str, help_: str) -> Any:
+    return typer.Option(metavar=metavar, help=help_, show_default=False)

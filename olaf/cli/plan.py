@@ -1,10 +1,11 @@
 """`olaf plan`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from olaf.cli.options import flag
 from olaf_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -14,26 +15,22 @@ if TYPE_CHECKING:
 EXAMPLE = "Example: olaf plan examples/cartpole.toml -o runs/wan --server 203.0.113.10"
 
 
-def _flag(metavar: str, help_: str) -> Any:
-    return typer.Option(metavar=metavar, help=help_, show_default=False)
-
-
 def plan(
     config: Annotated[Path, typer.Argument(metavar="EXPERIMENT", help="An experiment file.")],
     out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The run folder.")],
     server: Annotated[
-        str | None, _flag("IP[:PORT]", "Where the switch reaches the server. The port is 7400.")
+        str | None, flag("IP[:PORT]", "Where the switch reaches the server. The port is 7400.")
     ] = None,
     switch: Annotated[
-        str | None, _flag("IP[:PORT]", "Where workers reach the switch; 127.0.0.1:7420 by default.")
+        str | None, flag("IP[:PORT]", "Where workers reach the switch; 127.0.0.1:7420 by default.")
     ] = None,
     listen: Annotated[
-        str | None, _flag("IP", "What the server binds, if its host does not own --server.")
+        str | None, flag("IP", "What the server binds, if its host does not own --server.")
     ] = None,
     sites: Annotated[
-        Path | None, _flag("FILE", "Every address as TOML, in place of those three flags.")
+        Path | None, flag("FILE", "Every address as TOML, in place of those three flags.")
     ] = None,
-    program: Annotated[Path | None, _flag("JSON", "Your own compiled P4 program.")] = None,
+    program: Annotated[Path | None, flag("JSON", "Your own compiled P4 program.")] = None,
     resume: Annotated[
         bool, typer.Option("--resume", help="Replace the plan in DIR, and keep its checkpoints.")
     ] = False,
@@ -47,7 +44,8 @@ def plan(
     from olaf.configuration import layered
     from olaf.launch.addresses import read_sites, two_sites
     from olaf.launch.by_hand import ByHand
-    from olaf.training.run import Run
+    from olaf.preparation import prepare
+    from olaf.training.layout import Layout
 
     experiment = layered(config, {})
     if server and not sites:
@@ -60,7 +58,7 @@ def plan(
         print(f"{out / 'plan.json'} is up to date")
         return
     with ExitStack() as stack:
-        _, folder = Run(out, resume, program, []).lay_out(experiment, ByHand(places), stack)
+        _, folder = Layout(out, resume, program).write(*prepare(experiment), ByHand(places), stack)
     print(f"wrote {folder.plan}")
 
 

@@ -54,7 +54,7 @@ def switch(
 @app.command(epilog="Example: olaf role controller plan.json")
 def controller(plan: PlanFile) -> None:
     """Installs the switches, admits workers as they join, and follows changes to the plan."""
-    from olaf.training.counter_relay import relaying_counters
+    from olaf_controller.relay import relaying_counters
     from olaf_controller.role import run_controller
     from olaf_core.plan import Plan
 
@@ -123,7 +123,6 @@ def judge(plan: PlanFile, as_json: Json = False) -> None:
     with progress_view() as show, folder.locked(), ExitStack() as stack:
         if not folder.config.exists():  # Only the plan was copied here.
             folder.config.write_text(to_toml(loaded.experiment), encoding="utf-8")
-        run = Run(folder.path, False, None, [show])
-        summary = run.judge(loaded, folder, RemoteRoles(loaded, stack), stack)
+        summary = Run([show]).follow(loaded, folder, RemoteRoles(loaded, stack), stack)
     print(summary.model_dump_json() if as_json else describe(summary))
     raise typer.Exit(exit_status(summary))

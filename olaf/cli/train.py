@@ -1,5 +1,6 @@
 """`olaf train`."""
 
+import shlex
 import signal
 import sys
 import tomllib
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from olaf.cli.options import Json
+from olaf.cli.options import Json, flag
 from olaf_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -32,29 +33,25 @@ _KEYS = {
 }
 
 
-def _flag(metavar: str, help_: str) -> Any:
-    return typer.Option(metavar=metavar, help=help_, show_default=False)
-
-
 def train(
     context: typer.Context,
     env: Annotated[Text, typer.Argument(help="A Gymnasium id, or module:Id.")] = None,
-    config: Annotated[Path | None, _flag("FILE", "An experiment file. Flags override it.")] = None,
-    clusters: Annotated[Text, _flag("N", "Clusters in each job.")] = None,
-    workers: Annotated[Text, _flag("N", "Workers in each cluster.")] = None,
-    queue: Annotated[Text, _flag("MODE", "olaf or fifo.")] = None,
-    bottleneck: Annotated[Text, _flag("RATE", "The link's rate each way, such as 10mbit.")] = None,
-    delay: Annotated[Text, _flag("TIME", "Its delay each way, such as 20ms.")] = None,
-    loss: Annotated[Text, _flag("P", "Its loss each way, such as 0.05 or 5%.")] = None,
-    target_reward: Annotated[Text, _flag("R", "Stop once an evaluation reaches this.")] = None,
-    max_steps: Annotated[Text, _flag("N", "Stop after this many env steps.")] = None,
-    seed: Annotated[Text, _flag("S", "Seeds the weights, the envs and the link.")] = None,
+    config: Annotated[Path | None, flag("FILE", "An experiment file. Flags override it.")] = None,
+    clusters: Annotated[Text, flag("N", "Clusters in each job.")] = None,
+    workers: Annotated[Text, flag("N", "Workers in each cluster.")] = None,
+    queue: Annotated[Text, flag("MODE", "olaf or fifo.")] = None,
+    bottleneck: Annotated[Text, flag("RATE", "The link's rate each way, such as 10mbit.")] = None,
+    delay: Annotated[Text, flag("TIME", "Its delay each way, such as 20ms.")] = None,
+    loss: Annotated[Text, flag("P", "Its loss each way, such as 0.05 or 5%.")] = None,
+    target_reward: Annotated[Text, flag("R", "Stop once an evaluation reaches this.")] = None,
+    max_steps: Annotated[Text, flag("N", "Stop after this many env steps.")] = None,
+    seed: Annotated[Text, flag("S", "Seeds the weights, the envs and the link.")] = None,
     settings: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="Any other key, such as ppo.gamma=0.99."),
     ] = None,
-    program: Annotated[Path | None, _flag("JSON", "Your own compiled P4 program.")] = None,
-    out: Annotated[Path | None, _flag("DIR", "The run folder; by default under runs/.")] = None,
+    program: Annotated[Path | None, flag("JSON", "Your own compiled P4 program.")] = None,
+    out: Annotated[Path | None, flag("DIR", "The run folder; by default under runs/.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")] = False,
     network: Annotated[
         bool, typer.Option("--network", help="Train on the network of `olaf network up`.")
@@ -66,18 +63,24 @@ def train(
 ) -> None:
     """Train through the P4 switch, on this machine. Exits with 1 if the target is missed."""
     from olaf.cli.progress import describe, exit_status, progress_view
-    from olaf.training.run import Run
+    from olaf.training.layout import Layout
+    from olaf.training.run import Interrupted, launch
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     experiment, launcher, program = (_on_network if network else _on_loopback)(context.params)
     try:
         with progress_view() as show:
-            run = Run(out, resume, program, [show])
-            summary = run.train(experiment, launcher)
-    except KeyboardInterrupt:
-        if run.summary:
-            again = f"olaf train{' --network' * network} --resume --out {run.summary.folder}"
-            print(f"Stopped. Go on with: {again}", file=sys.stderr)
+            summary = launch(experiment, launcher, Layout(out, resume, program), [show])
+    except Interrupted as stopped:
+        again = [
+            "olaf",
+            "train",
+            *["--network"] * network,
+            "--resume",
+            "--out",
+            str(stopped.folder),
+        ]
+        print(f"Stopped. Go on with: {shlex.join(again)}", file=sys.stderr)
         raise typer.Exit(130) from None
     print(summary.model_dump_json() if as_json else describe(summary))
     raise typer.Exit(exit_status(summary))
@@ -115,9 +118,9 @@ def _experiment(params: dict[str, Any]) -> "Experiment":
 
 def _changes(params: dict[str, Any]) -> dict[str, dict[str, Any]]:
     changes = {"ENV": {"env": params["env"]}} if params["env"] is not None else {}
-    for flag, key in _KEYS.items():
-        if (text := params[flag[2:].replace("-", "_")]) is not None:
-            changes[flag] = _table(key, text)
+    for name, key in _KEYS.items():
+        if (text := params[name[2:].replace("-", "_")]) is not None:
+            changes[name] = _table(key, text)
     for setting in params["settings"] or ():
         key, equals, text = setting.partition("=")
         if not equals:

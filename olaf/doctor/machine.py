@@ -17,7 +17,7 @@ from olaf.network.rights import is_root, with_sudo
 from olaf.network.shaping import has_netem
 from olaf.p4c import COMPILER
 
-_LIBRARIES = ("grpcio", "protobuf", "finsy", "llvmlite", "numba", "numpy", "gymnasium", "torch")
+_LIBRARIES = ("grpcio", "protobuf", "finsy", "llvmlite", "numpy", "gymnasium", "torch")
 _TESTED_BMV2 = (1, 15)
 _TESTED_P4C = (1, 2, 5)
 _WANTED_BUFFER_BYTES = 4 * 2**20

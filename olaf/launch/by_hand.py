@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from olaf.launch.launcher import Role
-from olaf_core.errors import RunError
 from olaf_core.experiment import Experiment
 from olaf_core.plan import Plan
 from olaf_core.server_api import ServerClient, ServerUnreachableError
@@ -50,10 +49,7 @@ class RemoteRoles:
         self._missing, self._ask_at_s = missing, time.monotonic() + _ASK_EVERY_S
 
     def stop_workers(self, job: int) -> None:
-        try:
-            self._servers[job - 1].finish()
-        except ServerUnreachableError as error:
-            raise RunError(f"the job is done, but {error} to tell its workers") from None
+        """They stop by themselves, when their server says that the job is done."""
 
     def _what_is_missing(self) -> str | None:
         try:

@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 class Processes:
     def __init__(self, log_of: Callable[[str], Path]) -> None:
         self._log_of = log_of
+        self._log_starts: dict[str, int] = {}
         self._running: list[tuple[Role, subprocess.Popen[bytes]]] = []
 
     def start(self, role: Role) -> None:
@@ -33,6 +34,7 @@ class Processes:
         path = self._log_of(role.name)
         path.parent.mkdir(exist_ok=True)
         with path.open("ab") as output:
+            self._log_starts[role.name] = output.tell()  # A resumed run adds to its logs.
             process = subprocess.Popen(
                 role.command,
                 stdin=subprocess.PIPE,
@@ -78,11 +80,12 @@ class Processes:
 
     def _obituary(self, role: Role, status: int) -> str:
         path = self._log_of(role.name)
-        lines = path.read_text(errors="replace").splitlines()[-_LOG_LINES:]
+        said = path.read_bytes()[self._log_starts[role.name] :].decode(errors="replace")
+        lines = said.splitlines()[-_LOG_LINES:]
         fate = f"was killed by {signal.Signals(-status).name}" if status < 0 else "failed"
         if status == 0:
             fate = "was stopped"
-        if any(line.startswith("Timeout (") for line in lines):
+        if "\nTimeout (" in f"\n{said}":
             fate = "hung (a slow env needs a longer `hang_timeout`)"
         return "\n".join([f"{role.title} {fate}; its log is {path}", *lines])
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -17,14 +17,14 @@ from olaf.launch.processes import Processes
 from olaf.own.parameters import Parameters
 from olaf.own.stored import served_folder
 from olaf.run_folder import RunFolder
+from olaf.training.layout import Layout
 from olaf.training.results import Summary
-from olaf.training.run import Callback, Run
+from olaf.training.run import Callback, Run, start_roles
 from olaf_core.errors import InputError
 from olaf_core.experiment import Experiment
 from olaf_core.experiment.job import ClusterSettings
 from olaf_core.model import Model
 from olaf_core.plan import Plan
-from olaf_core.server_api import ServerClient, ServerUnreachableError
 from olaf_workers.rules import find_rule
 
 _BUILT_IN_KEYS = ("env", "env_args", "wrappers", "model", "ppo", "workers", "eval_episodes")
@@ -61,17 +61,14 @@ def serve(
     """
     parameters, leaving, abandoned = Parameters(module), Event(), Event()
     experiment = _experiment(type(module).__name__, config, settings)
-    run = Run(
-        Path(out) if out else None,
-        resume,
-        Path(program) if program else None,
-        [*callbacks, lambda _: not leaving.is_set()],
-    )
+    run = Run([*callbacks, lambda _: not leaving.is_set()])
     if resume and out:
         parameters.adopt_layout(served_folder(out).module)
     with ThreadPoolExecutor(1, "olaf-run") as thread, ExitStack() as stack:
         first = _first_model(parameters)
-        plan, folder = run.lay_out_models(experiment, [first], LocalLauncher(), stack)
+        plan, folder = Layout(out, resume, program).write(
+            experiment, [first], LocalLauncher(), stack
+        )
         parameters.save_layout(folder.module)
         summary = thread.submit(_follow, run, plan, folder, abandoned, stack.pop_all())
         try:
@@ -109,19 +106,15 @@ def _first_model(parameters: Parameters) -> Model:
 
 def _follow(run: Run, plan: Plan, folder: RunFolder, abandoned: Event, stack: ExitStack) -> Summary:
     with stack:
-        processes = stack.enter_context(closing(Processes(folder.log)))
-        for role in LocalLauncher().roles(plan, folder.plan):
-            processes.start(role)
-        server = stack.enter_context(closing(ServerClient(plan.jobs[0].site.grpc)))
-        return run.judge(plan, folder, _Roles(processes, server, abandoned), stack)
+        processes = start_roles(LocalLauncher(), plan, folder, stack)
+        return run.follow(plan, folder, _Roles(processes, abandoned), stack)
 
 
 class _Roles:
-    """The workers are not our processes, so it is the server that turns them away."""
+    """Passes an exception in the caller's `with` block on to the run's thread."""
 
-    def __init__(self, processes: Processes, server: ServerClient, abandoned: Event) -> None:
+    def __init__(self, processes: Processes, abandoned: Event) -> None:
         self._processes = processes
-        self._server = server
         self._abandoned = abandoned
 
     def check(self) -> None:
@@ -130,5 +123,4 @@ class _Roles:
         self._processes.check()
 
     def stop_workers(self, job: int) -> None:
-        with suppress(ServerUnreachableError):
-            self._server.finish()
+        """They stop by themselves, when their server says that the job is done."""

@@ -2,13 +2,16 @@
 
 import itertools
 import math
+import sys
 import time
+import traceback
 from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 from threading import Event, Thread
 
 from olaf_core.checkpoint import Checkpoint
+from olaf_core.errors import RunError
 from olaf_core.experiment import Job
 from olaf_core.server_api import ServerClient, ServerUnreachableError
 from olaf_workers.learning import evaluate
@@ -32,11 +35,14 @@ class Judge:
         # Apart from the small seeds that people give `olaf eval`, which so stays a held-out test.
         self._seeds = itertools.count((seed + 1) << 32)
         self._best_reward = -math.inf
-        self._stopping = Event()
+        self._concluding = Event()
+        self._is_closed = False
+        self._stepped_s: float | None = None  # None unless an env is being played.
         self._failure: Exception | None = None
-        self._thread = Thread(target=self._keep_judging, name="olaf-judge", daemon=True)
+        self._thread = Thread(target=self._run, name="olaf-judge", daemon=True)
         self.latest_reward: float | None = None
         self.reached_target = False
+        self.has_concluded = False
 
     def start(self) -> None:
         self._thread.start()
@@ -44,40 +50,49 @@ class Judge:
     def check(self) -> None:
         if self._failure:
             raise self._failure
+        stepped_s, frame = self._stepped_s, sys._current_frames().get(self._thread.ident or 0)
+        if stepped_s and frame and time.monotonic() - stepped_s > self._job.hang_timeout / 1000:
+            raise RunError(
+                f"{self._job.env} hung in evaluation (a slow env needs a longer `hang_timeout`)\n"
+                + "".join(traceback.format_stack(frame))
+            )
+
+    def conclude(self) -> None:
+        """Once `has_concluded`, `latest_reward` is the best checkpoint's full score."""
+        self._concluding.set()
 
     def close(self) -> None:
-        self._stopping.set()
+        self._is_closed = True
+        self._concluding.set()
         if self._thread.is_alive():
-            self._thread.join(5)  # Its env may be hanging.
+            self._thread.join(2)  # Its env may be hanging.
 
-    def verdict(self) -> float:
-        """The best checkpoint's full score, once the last one has had its chance too."""
-        self.close()
-        self._stopping = Event()
-        if not self.reached_target:
-            self._judge(self._server.checkpoint())
-        if not self.reached_target:
-            self._take(self._play(Checkpoint.load(self._best_path), self._job.eval_episodes))
-        return self.latest_reward or 0.0
-
-    def _keep_judging(self) -> None:
+    def _run(self) -> None:
         try:
             if self._best_path.exists():
-                self._best_reward = self._play(
-                    Checkpoint.load(self._best_path), _SCREENING_EPISODES
-                )
-            rest_s, judged = 0.0, 0
-            while not (self.reached_target or self._stopping.wait(max(rest_s, _MIN_REST_S))):
-                with suppress(ServerUnreachableError):
-                    started_s, checkpoint = time.thread_time(), self._server.checkpoint()
-                    if checkpoint.version != judged:
-                        self._judge(checkpoint)
-                    rest_s = _REST_PER_WORK * (time.thread_time() - started_s)
-                    judged = checkpoint.version
+                best = Checkpoint.load(self._best_path)
+                self._best_reward = self._play(best, _SCREENING_EPISODES)
+            self._keep_judging()
+            self._concluding.wait()
+            if not (self.reached_target or self._is_closed):
+                self._judge(self._server.checkpoint())  # The last one has its chance too.
+            if not (self.reached_target or self._is_closed):
+                self._take(self._play(Checkpoint.load(self._best_path), self._job.eval_episodes))
+            self.has_concluded = True
         except _Cancelled:
             return
         except Exception as error:
             self._failure = error
+
+    def _keep_judging(self) -> None:
+        rest_s, judged = 0.0, 0
+        while not (self.reached_target or self._concluding.wait(max(rest_s, _MIN_REST_S))):
+            with suppress(ServerUnreachableError):
+                started_s, checkpoint = time.thread_time(), self._server.checkpoint()
+                if checkpoint.version != judged:
+                    self._judge(checkpoint)
+                rest_s = _REST_PER_WORK * (time.thread_time() - started_s)
+                judged = checkpoint.version
 
     def _judge(self, checkpoint: Checkpoint) -> None:
         reward = self._play(checkpoint, _SCREENING_EPISODES)
@@ -95,7 +110,13 @@ class Judge:
         return self._job.target_reward is not None and reward >= self._job.target_reward
 
     def _play(self, checkpoint: Checkpoint, episodes: int) -> float:
-        seed, cancelled = next(self._seeds), self._stopping.is_set
-        if returns := evaluate(self._job, checkpoint.model, episodes, seed, cancelled=cancelled):
-            return fmean(returns)
-        raise _Cancelled
+        seed, self._stepped_s = next(self._seeds), time.monotonic()
+        returns = evaluate(self._job, checkpoint.model, episodes, seed, cancelled=self._on_step)
+        self._stepped_s = None
+        if not returns:
+            raise _Cancelled
+        return fmean(returns)
+
+    def _on_step(self) -> bool:
+        self._stepped_s = time.monotonic()
+        return self._is_closed

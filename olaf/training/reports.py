@@ -14,20 +14,21 @@ class ReportedRewards:
         self._server = server
         self.latest_reward: float | None = None
         self.reached_target = False
+        self.has_concluded = False
 
     def start(self) -> None:
         pass
 
     def check(self) -> None:
-        if not self.reached_target:
+        if not (self.reached_target or self.has_concluded):
             with suppress(ServerUnreachableError):
                 self._take(self._server.status().reward)
 
     def close(self) -> None:
         pass
 
-    def verdict(self) -> float | None:
-        return self.latest_reward
+    def conclude(self) -> None:
+        self.has_concluded = True
 
     def _take(self, reward: float | None) -> None:
         if reward is not None:

@@ -1,7 +1,7 @@
 """Gathers a live run's progress from its servers, its switches and its judges."""
 
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 from olaf.run_folder import RunFolder
 from olaf.training.counter_relay import RelayedCounters
@@ -42,7 +42,7 @@ class Watch:
             judge.start()
 
     def is_any_job_done(self) -> bool:
-        """Far cheaper than `progress`."""
+        """Unlike `progress`, it asks no switch."""
         return any(
             self.judges[job.settings.label].reached_target
             or server.status().env_steps >= job.settings.max_steps
@@ -50,9 +50,12 @@ class Watch:
             if job.settings.label not in self._final
         )
 
-    def freeze(self, label: str, progress: Progress) -> None:
-        """Keeps a job's figures as they are, or its ages would grow once its workers stop."""
+    def finish(self, label: str, progress: Progress) -> None:
+        """Ends a job with the figures of `progress`. Its server tells workers that are not ours."""
         self._final[label] = progress.jobs[label]
+        self.judges[label].conclude()
+        with suppress(ConnectionError):
+            self._servers[list(self.judges).index(label)].finish()
 
     def progress(self) -> Progress:
         """Raises ConnectionError while a server or a switch does not answer."""

@@ -11,7 +11,8 @@ from olaf.doctor.trail import locate
 from olaf.launch.launcher import LocalLauncher
 from olaf.launch.processes import Processes
 from olaf.network.tables import install_afresh
-from olaf.training.run import Run
+from olaf.preparation import prepare
+from olaf.training.layout import Layout
 from olaf_controller.install import connect
 from olaf_core.program import Program
 from tests.olaf.networks import Checkout, eventually
@@ -27,7 +28,7 @@ def test_a_run_on_loopback_is_diagnosed_at_each_step_of_coming_up(tmp_path):
 
     with ExitStack() as stack:
         experiment, launcher = configure("CartPole-v1"), LocalLauncher()
-        plan, folder = Run(tmp_path, False, None, []).lay_out(experiment, launcher, stack)
+        plan, folder = Layout(tmp_path).write(*prepare(experiment), launcher, stack)
         roles = {role.name: role for role in launcher.roles(plan, folder.plan)}
         processes = stack.enter_context(closing(Processes(folder.log)))
         assert "s1 does not answer" in last().detail

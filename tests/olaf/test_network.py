@@ -7,7 +7,8 @@ import pytest
 
 from olaf.doctor.examination import examine
 from olaf.network.launcher import NetworkLauncher
-from olaf.training.run import Run
+from olaf.training.layout import Layout
+from olaf.training.run import launch
 from olaf_core.plan import Plan
 from tests.olaf.networks import Checkout, eventually, needs_mininet
 
@@ -125,8 +126,8 @@ def test_training_merges_at_every_hop_and_a_second_run_starts_afresh(tree):
         return False
 
     launcher = NetworkLauncher(tree.folder)
-    run = Run(tree.path / "first", False, None, [until_all_have_merged])
-    first = run.train(launcher.experiment({}), launcher)
+    layout = Layout(tree.path / "first")
+    first = launch(launcher.experiment({}), launcher, layout, [until_all_have_merged])
     assert min(counters["merged"] for counters in first.switches.values()) >= 20
     assert first.model_version > 0
     assert [f.detail for f in findings if f.status == "fail" or f.check == "server"] == []

@@ -123,6 +123,33 @@ def test_a_worker_of_scapy_layers_and_a_socket_joins_is_merged_and_decodes_its_a
     assert "corrupt" not in job["counts"]
 
 
+def write_faulty_env(folder, role, fault):
+    (folder / "faulty.py").write_text(f"""
+import gymnasium, itertools, sys
+from gymnasium.envs.classic_control import CartPoleEnv
+
+STEPS = itertools.count()
+
+class Faulty(CartPoleEnv):
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        if "{role}" in sys.argv and next(STEPS) > 3000:
+            {fault}
+        return observation, reward, *rest
+
+gymnasium.register("Faulty-v0", Faulty, max_episode_steps=50)
+""")
+
+
+def test_an_env_that_hangs_in_evaluation_is_named(tmp_path):
+    write_faulty_env(tmp_path, "train", "import time; time.sleep(600)")
+    options = ("--clusters=1", "--workers=1", "--set=hang_timeout=5s", "--max-steps=1000")
+    result = olaf("train", "faulty:Faulty-v0", *options, "--set=eval_episodes=999", cwd=tmp_path)
+    assert result.returncode == 1
+    assert "faulty:Faulty-v0 hung in evaluation" in result.stderr
+    assert "faulty.py" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("fault", "said"),
     [
@@ -136,21 +163,7 @@ def test_a_worker_of_scapy_layers_and_a_socket_joins_is_merged_and_decodes_its_a
     ids=["throws", "hangs", "returns NaN"],
 )
 def test_a_faulty_env_is_named_and_the_checkpoint_stays_usable(tmp_path, fault, said):
-    (tmp_path / "faulty.py").write_text(f"""
-import gymnasium, itertools, sys
-from gymnasium.envs.classic_control import CartPoleEnv
-
-STEPS = itertools.count()
-
-class Faulty(CartPoleEnv):
-    def step(self, action):
-        observation, reward, *rest = super().step(action)
-        if "worker" in sys.argv and next(STEPS) > 3000:
-            {fault}
-        return observation, reward, *rest
-
-gymnasium.register("Faulty-v0", Faulty, max_episode_steps=50)
-""")
+    write_faulty_env(tmp_path, "worker", fault)
     options = ("--clusters=1", "--workers=1", "--set=hang_timeout=5s", "--out=run")
     result = olaf("train", "faulty:Faulty-v0", *options, cwd=tmp_path)
     assert result.returncode == 1
