@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from olaf.cli.options import Json
 from olaf.tracing import TRACE_PERIOD_S, tracing
 from olaf_core.errors import InputError
 
@@ -39,7 +40,6 @@ Debug = Annotated[
 Trace = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Write the same steps as JSON Lines.")
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
 @app.command(epilog="Example: olaf switch run router.json --p4info router.txtpb -i 1@veth0")
@@ -102,7 +102,7 @@ def check(
     loops: Loops = None,
     debug: Debug = False,
     trace: Trace = None,
-    as_json: AsJson = False,
+    as_json: Json = False,
 ) -> None:
     """Run an STF test. Exits with 1 if a packet or a counter is not as expected."""
     from olaf_switch import Switch
@@ -129,7 +129,7 @@ def register(
     index: Annotated[int | None, typer.Option(min=0, help="Only this element.")] = None,
     grpc: Grpc = _DEFAULT_GRPC,
     device_id: DeviceId = 1,
-    as_json: AsJson = False,
+    as_json: Json = False,
 ) -> None:
     """Read a register of a running embedded switch."""
     from olaf_switch.p4runtime.remote import read_register

@@ -62,14 +62,14 @@ class Datapath:
     def __enter__(self) -> Self:
         if self._threads or self._stop.fileno() < 0:
             raise RuntimeError("a Datapath runs only once")
-        if self._switch.to_datapath:
+        if self._switch._to_datapath:
             self.close()
             raise RuntimeError("this switch already has a running Datapath")
         self._threads = [
             threading.Thread(target=self._forward, name="packet loop", daemon=True),
             threading.Thread(target=self._deliver_packet_ins, name="packet in", daemon=True),
         ]
-        self._switch.to_datapath = self._send_packet_out
+        self._switch._to_datapath = self._send_packet_out
         for thread in self._threads:
             thread.start()
         return self
@@ -80,7 +80,7 @@ class Datapath:
     def close(self) -> None:
         """Stop, and close the ports. Frames still on a link are lost."""
         if self._threads:
-            self._switch.to_datapath = None
+            self._switch._to_datapath = None
             self._stop.send(b"stop")
             self._threads[0].join()
             self._cpu.shutdown(socket.SHUT_RDWR)
@@ -105,7 +105,7 @@ class Datapath:
 
     def _set_up_loop(self, most_channels: int) -> None:
         loop = self._loop = Loop.allocate()
-        loop.mount = self._switch.mount
+        loop.mount = self._switch._mount
         loop.channels = all_channels = Channel.allocate(most_channels)
         loop.channel_of_port = channel_of_port = Words.allocate(PORT_COUNT)
         loop.polled = polled = PollEntry.allocate(most_channels + 1)

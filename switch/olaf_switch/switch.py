@@ -53,20 +53,21 @@ class Switch:
             raise InvalidArgumentError(f"port {cpu_port} cannot be the CPU port and a loop port")
         self.on_packet_in: Callable[[bytes], object] | None = None
         """Gets the frames for the CPU port, except those that `inject` returns."""
-        self.to_datapath: Callable[[bytes], object] | None = None
-        """Set by a running `Datapath`, which then takes each packet-out."""
         self._traced = trace
         self._lock = Lock()
         self._loaded: Pipeline | None = None
         self._injector: Injector | None = None
-        self.mount = Mount.allocate()
-        self.mount.mutex, self.mount.epoch_ns = self._lock.mutex, time.monotonic_ns()
+        # Only a `Datapath` reaches in for these two. While it runs, it takes each packet-out, and
+        # its packet loop finds the lock, the clock and the loaded program through the mount.
+        self._to_datapath: Callable[[bytes], object] | None = None
+        self._mount = Mount.allocate()
+        self._mount.mutex, self._mount.epoch_ns = self._lock.mutex, time.monotonic_ns()
 
     def load(self, program_json: bytes) -> None:
         """Replace the program and all state. If that fails, the old program runs on."""
         pipeline = Pipeline(program_json, self._lock, self.loop_ports, traced=self._traced)
         with self._lock:
-            self.mount.engine = pipeline.engine
+            self._mount.engine = pipeline.engine
             self._loaded = pipeline
 
     @staticmethod
@@ -106,10 +107,10 @@ class Switch:
         if self.cpu_port is None:
             raise InvalidArgumentError("this switch has no CPU port")
         _check_length(frame)
-        if to_datapath := self.to_datapath:
+        if to_datapath := self._to_datapath:
             to_datapath(frame)
             return
-        now_us = (time.monotonic_ns() - self.mount.epoch_ns) // 1000
+        now_us = (time.monotonic_ns() - self._mount.epoch_ns) // 1000
         for port, departure in self.inject(self.cpu_port, frame, now_us):
             if port == self.cpu_port and self.on_packet_in:
                 self.on_packet_in(departure)
