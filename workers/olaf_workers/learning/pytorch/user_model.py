@@ -54,6 +54,7 @@ class UserModel(nn.Module):
             raise InputError(f"model '{self._name}' has no weights to train; give it some")
         if any(weights.dtype != torch.float32 or not weights.is_cpu for weights in trained):
             raise InputError(f"model '{self._name}' must keep its weights as float32 on the CPU")
+        # `_build` imposes eval(), so a layer that was meant to learn its statistics never would.
         for layer in self.modules():
             if getattr(layer, "track_running_stats", False) and _is_trained(layer):
                 raise InputError(
