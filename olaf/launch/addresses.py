@@ -1,7 +1,7 @@
 """The sites of roles that are started by hand: from two addresses, or from a file."""
 
-import re
-from ipaddress import IPv4Address
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -10,11 +10,11 @@ from olaf_core.errors import InputError
 from olaf_core.experiment import Experiment
 from olaf_core.experiment.files import read_table
 from olaf_core.experiment.topology import ROOT
-from olaf_core.sites import Address, ServerSite, Sites, SwitchSite
+from olaf_core.sites import HIGHEST_PORT, Address, ServerSite, Sites, SwitchSite, checked_ip
 
 _SERVER_PORT = 7400
 _SWITCH_PORT = 7420
-_HIGHEST_PORT = 65535 - 15  # Further jobs take the ports that follow.
+_HIGHEST_FIRST_PORT = HIGHEST_PORT - 15  # Further jobs take the ports that follow.
 _ANYWHERE = "0.0.0.0"
 
 
@@ -26,8 +26,10 @@ def two_sites(experiment: Experiment, *, server: str, switch: str, listen: str |
     """
     if experiment.topology.switches:
         raise InputError("a tree of switches needs an address for each; give them with --sites")
-    server_ip, server_port = _ip_and_port("--server", server, _SERVER_PORT)
-    switch_ip, switch_port = _ip_and_port("--switch", switch, _SWITCH_PORT)
+    server_ip, server_port = _destination("--server", server, _SERVER_PORT)
+    switch_ip, switch_port = _destination("--switch", switch, _SWITCH_PORT)
+    with blaming("--listen"):
+        listen_ip = None if listen is None else checked_ip(listen)
     site = SwitchSite(
         access=Address(ip=switch_ip, udp_port=switch_port),
         uplink=Address(ip=_ANYWHERE, udp_port=switch_port + 1),
@@ -38,7 +40,7 @@ def two_sites(experiment: Experiment, *, server: str, switch: str, listen: str |
         ServerSite(
             address=Address(ip=server_ip, udp_port=port),
             grpc=f"{server_ip}:{port}",
-            listen_ip=None if listen is None else _ip("--listen", listen),
+            listen_ip=listen_ip,
         )
         for port in range(server_port, server_port + len(experiment.jobs))
     )
@@ -50,43 +52,32 @@ def read_sites(experiment: Experiment, path: Path) -> Sites:
         sites = Sites.model_validate(read_table(path))
     except ValidationError as error:
         first = error.errors()[-1]  # A mistyped key comes after the one that it leaves missing.
-        raise InputError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+        key = ".".join(str(part) for part in first["loc"] if part != "[key]")
+        raise InputError(f"{path}: {key}: {first['msg'].removeprefix('Value error, ')}") from None
     switches, jobs = list(experiment.topology.uplinks), len(experiment.jobs)
     if set(sites.switches) != set(switches) or len(sites.servers) != jobs:
         raise InputError(
             f"{path} must place the experiment's switches ({', '.join(switches)}) "
             f"and a server for each job ({jobs}), and no others"
         )
-    addresses = [*sites.workers.values(), *(server.address for server in sites.servers)]
-    addresses += [end for site in sites.switches.values() for end in (site.uplink, site.access)]
-    for address in addresses:
-        _check(path, address)
     # The root comes first, as in the experiment: results take its counters.
     return sites.model_copy(update={"switches": {name: sites.switches[name] for name in switches}})
 
 
-def _check(path: Path, address: Address) -> None:
-    _ip(path, address.ip)
-    if not 0 < address.udp_port < 65536:
-        raise InputError(f"{path}: {address.udp_port} is not a port from 1 to 65535")
-    if not re.fullmatch(r"[0-9a-fA-F]{2}(:[0-9a-fA-F]{2}){5}", address.mac):
-        raise InputError(f"{path}: '{address.mac}' is not a MAC, such as 02:00:00:00:00:01")
-
-
-def _ip_and_port(flag: str, text: str, default_port: int) -> tuple[str, int]:
-    host, colon, port = text.rpartition(":") if ":" in text else (text, "", "")
-    ip = _ip(flag, host)
-    if ip == _ANYWHERE:
-        raise InputError(f"{flag}: nobody can send to {ip}; give the address that others use")
-    if colon and not (port.isdecimal() and 0 < int(port) <= _HIGHEST_PORT):
-        raise InputError(f"{flag}: '{port}' is not a port from 1 to {_HIGHEST_PORT}")
-    return ip, int(port or default_port)
-
-
-def _ip(source: object, text: str) -> str:
+@contextmanager
+def blaming(flag: str) -> Iterator[None]:
+    """Names the flag in a complaint about its value."""
     try:
-        return str(IPv4Address(text))
-    except ValueError:
-        raise InputError(
-            f"{source}: '{text}' is not an IPv4 address, such as 203.0.113.10"
-        ) from None
+        yield
+    except InputError as error:
+        raise InputError(f"{flag}: {error}") from None
+
+
+def _destination(flag: str, text: str, default_port: int) -> tuple[str, int]:
+    with blaming(flag):
+        ip, port = Address.parse(text, default_port=default_port).socket
+        if ip == _ANYWHERE:
+            raise InputError(f"nobody can send to {ip}; give the address that others use")
+        if port > _HIGHEST_FIRST_PORT:
+            raise InputError(f"'{port}' is not a port from 1 to {_HIGHEST_FIRST_PORT}")
+    return ip, port
