@@ -2,10 +2,8 @@
 
 import itertools
 import json
-from collections.abc import Iterator
 from contextlib import closing, suppress
-from time import monotonic, sleep
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,14 +12,12 @@ from olaf.cli.options import Json
 from olaf_core.errors import InputError
 
 if TYPE_CHECKING:
-    from olaf_controller.counters import CounterReader
-    from olaf_core.plan import JobPlan, Plan
+    from olaf_controller.sampling import Sample
 
-Sample = dict[str, Any]
-Counts = dict[int, dict[str, int]]
-
-_RATES = ("received", "departed", "merged", "replaced", "dropped")
-_COLUMNS = ("seconds", *(f"{name}_per_s" for name in _RATES), "waiting", "version", "reward")
+_COLUMNS = (
+    "seconds", "received_per_s", "departed_per_s", "merged_per_s", "replaced_per_s",
+    "dropped_per_s", "waiting", "version", "reward",
+)  # fmt: skip
 _TITLES = [column.replace("_per_s", "/s") for column in _COLUMNS]
 
 
@@ -36,6 +32,7 @@ def watch(
 ) -> None:
     """Print each job's segment rates, queue use and reward, live. With --json, all at the end."""
     from olaf_controller.counters import CounterReader
+    from olaf_controller.sampling import samples
     from olaf_core.program import Program
 
     if not 0.05 <= every <= 3600:
@@ -45,57 +42,17 @@ def watch(
     plan, kept = load_plan(run), []
     reader = CounterReader(address_of(plan, switch), Program.at(plan.program))
     with closing(reader), suppress(KeyboardInterrupt):
-        for tick, samples in enumerate(itertools.islice(_samples(plan, reader, every), count)):
+        for tick, taken in enumerate(itertools.islice(samples(plan, reader, every), count)):
             if as_json:
-                kept += samples
+                kept += taken
             else:
-                lines = ["  ".join([*_TITLES, "job"])] * (tick == 0) + list(map(_line, samples))
+                lines = ["  ".join([*_TITLES, "job"])] * (tick == 0) + list(map(_line, taken))
                 print("\n".join(lines), flush=True)
     if as_json:
         print(json.dumps({"switch": switch, "samples": kept}))
 
 
-def _samples(plan: "Plan", reader: "CounterReader", every_s: float) -> Iterator[list[Sample]]:
-    """Outlasts the switch, if it answers at first. Figures that are not known are None."""
-    before: Counts = _read(plan, reader)
-    started_s = before_s = monotonic()
-    while True:
-        sleep(every_s)
-        now: Counts = {}
-        with suppress(ConnectionError):
-            now = _read(plan, reader)
-        now_s = monotonic()
-        yield [
-            {"job": job.settings.label, "seconds": now_s - started_s}
-            | _flow(before.get(job.number), now.get(job.number), now_s - before_s)
-            | _learning(job)
-            for job in plan.jobs
-        ]
-        before, before_s = now, now_s
-
-
-def _read(plan: "Plan", reader: "CounterReader") -> Counts:
-    from olaf_controller.counters import with_sums
-
-    by_job = reader.by_job()
-    return {job.number: with_sums(by_job[job.number]) for job in plan.jobs}
-
-
-def _flow(before: dict[str, int] | None, now: dict[str, int] | None, seconds: float) -> Sample:
-    rates: Sample = {f"{name}_per_s": None for name in _RATES}
-    if before and now and now["received"] >= before["received"]:  # A restart zeroes the counters.
-        rates = {f"{name}_per_s": (now[name] - before[name]) / seconds for name in _RATES}
-    return rates | {"waiting": now["waiting"] if now else None}
-
-
-def _learning(job: "JobPlan") -> Sample:
-    from olaf_controller.survey import server_status
-
-    status = server_status(job)
-    return {name: getattr(status, name, None) for name in ("version", "env_steps", "reward")}
-
-
-def _line(sample: Sample) -> str:
+def _line(sample: "Sample") -> str:
     figures = (
         "-" if sample[column] is None else f"{sample[column]:.{int(column == 'seconds')}f}"
         for column in _COLUMNS
