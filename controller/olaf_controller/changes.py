@@ -76,7 +76,7 @@ def replace_experiment(plan: Plan, experiment: Experiment, shapes: Sequence[Mode
             f"the file's topology.{key} is not the running network's, which tables cannot change; "
             "make them agree, or start a network from this file"
         )
-    return make_plan(experiment, list(shapes), plan.sites, plan.program)
+    return make_plan(experiment, list(shapes), plan.sites, plan.program, plan.run_id)
 
 
 def replace_program(plan: Plan, program: Path) -> Plan:

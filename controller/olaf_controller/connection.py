@@ -4,9 +4,10 @@ finsy gives the schema and the entities. Its `Switch` is not used: that cancels 
 an assertion when the channel drops, and stays primary for as long as it is connected.
 """
 
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
-from typing import Self
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Self, TypeVar
 
 import grpc
 from finsy.p4client import P4RpcStatus
@@ -33,8 +34,10 @@ CHANNEL_OPTIONS = [
 _TIMEOUT_S = 15
 _LOAD_TIMEOUT_S = 180  # The embedded switch compiles a program that it has not seen.
 _BATCH = 1000
+_TAKEOVERS_BORNE = 4
 _FAILURES_NAMED = 8
 _LOST = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED)
+_T = TypeVar("_T")
 
 
 class Connection:
@@ -42,6 +45,7 @@ class Connection:
 
     def __init__(self, address: str, program: Program) -> None:
         self.address = address
+        self.program = program
         self.schema = schema_of(program)
         self._channel = grpc.aio.insecure_channel(address, CHANNEL_OPTIONS)
         self._stub = p4r_grpc.P4RuntimeStub(self._channel)
@@ -63,6 +67,16 @@ class Connection:
                 yield stream
             finally:
                 await stream.close()
+
+    async def as_primary(self, act: Callable[[], Awaitable[_T]]) -> _T:
+        """Acts in a turn, and starts over if another client takes the switch meanwhile."""
+        for attempt in range(_TAKEOVERS_BORNE):
+            with suppress(NotPrimaryError):
+                async with self.turn():
+                    return await act()
+            await asyncio.sleep(0.1 * 2**attempt)
+        async with self.turn():
+            return await act()
 
     async def runs_program(self) -> bool:
         request = p4r.GetForwardingPipelineConfigRequest(
@@ -91,11 +105,19 @@ class Connection:
 
     async def read(self, patterns: Iterable[Entry]) -> list[Entry]:
         wanted = [encode(pattern, self.schema) for pattern in patterns]
+        return decode(await self._read(wanted), self.schema)
+
+    async def read_metadata(self) -> set[bytes]:
+        """Of all tables' entries. Nothing is decoded, so the switch may run any program."""
+        entities = await self._read([p4r.Entity(table_entry=p4r.TableEntry())])
+        return {entity.table_entry.metadata for entity in entities}
+
+    async def _read(self, wanted: list[p4r.Entity]) -> list[p4r.Entity]:
         with self._sorted_faults("a read"):
             call = self._stub.Read(
                 p4r.ReadRequest(device_id=DEVICE_ID, entities=wanted), timeout=_TIMEOUT_S
             )
-            return decode([e async for reply in call for e in reply.entities], self.schema)
+            return [entity async for reply in call for entity in reply.entities]
 
     async def write(self, updates: Sequence[p4r.Update]) -> None:
         """Tries every update, and then names those that failed."""

@@ -1,11 +1,13 @@
-"""Reads a switch's counters. Reading needs no arbitration, so it disturbs no controller."""
+"""A switch's counters. Reading them needs no arbitration, so it disturbs no controller."""
 
+import asyncio
 from collections import Counter, defaultdict
+from contextlib import closing
 
 import grpc
 from finsy.proto import p4r, p4r_grpc
 
-from olaf_controller.connection import CHANNEL_OPTIONS
+from olaf_controller.connection import CHANNEL_OPTIONS, Connection
 from olaf_controller.errors import SwitchUnreachableError
 from olaf_controller.schema import job_counters, schema_of
 from olaf_core.program import DEVICE_ID, Program
@@ -52,3 +54,34 @@ def with_sums(counts: Counter[str]) -> dict[str, int]:
     }
     waiting = counts["appended"] - counts["departed"] - counts["expired"]
     return dict(sorted({**counts, **sums, "waiting": max(waiting, 0)}.items()))
+
+
+async def reset_counters(switch: Connection) -> None:
+    """Segments that still wait count as received and appended, so that the counters add up."""
+
+    async def write() -> None:
+        with closing(CounterReader(switch.address, switch.program)) as reader:
+            by_job = await asyncio.to_thread(reader.by_job)
+        await switch.write(_resets(by_job, job_counters(switch.schema)))
+
+    await switch.as_primary(write)
+
+
+def _resets(by_job: dict[int, Counter[str]], names: dict[int, str]) -> list[p4r.Update]:
+    ids = {name: id_ for id_, name in names.items()}
+    updates = []
+    for job, counts in by_job.items():
+        kept = dict.fromkeys(("received", "appended"), with_sums(counts)["waiting"])
+        updates += [
+            _set_counter(ids[name], job, kept.get(name, 0)) for name, n in counts.items() if n
+        ]
+    return updates
+
+
+def _set_counter(counter_id: int, index: int, packets: int) -> p4r.Update:
+    entry = p4r.CounterEntry(
+        counter_id=counter_id,
+        index=p4r.Index(index=index),
+        data=p4r.CounterData(packet_count=packets),
+    )
+    return p4r.Update(type=p4r.Update.MODIFY, entity=p4r.Entity(counter_entry=entry))

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import finsy as fy
 
@@ -24,6 +24,7 @@ KEYED_TABLES = (
 )  # fmt: skip
 KEYLESS_TABLES = ("identity", "limits", "mode", "feedback_settings")
 ACTIVITY_PERIOD_US = 1_000_000
+RUN_MARK = b"olaf run "
 _HOST_DELAY_US = 10_000
 _UNLIMITED_WINDOW = 32
 _ONE = 65536  # The P4 program's fixed-point 1.
@@ -44,6 +45,11 @@ def planned_members(plan: Plan) -> list[Member]:
         if worker.name in plan.sites.workers
     ]
     return [*listed, *plan.added_workers]
+
+
+def run_mark(plan: Plan) -> bytes:
+    """P4Runtime metadata, which a switch stores with an entry and its program never sees."""
+    return RUN_MARK + plan.run_id.encode() if plan.run_id else b""
 
 
 def is_ours(entry: Entry) -> bool:
@@ -87,7 +93,9 @@ def _may_enter(plan: Plan, member: Member) -> bool:
     )
 
 
-def _entry(table: str, match: dict[str, int | str], action: str, **args: int | str) -> Entry:
+def _entry(
+    table: str, match: dict[str, int | str], action: str, **args: int | str
+) -> fy.P4TableEntry:
     return fy.P4TableEntry(
         table, match=fy.P4TableMatch(match), action=fy.P4TableAction(action, **args)
     )
@@ -176,7 +184,8 @@ def _ports(plan: Plan, switch: str, members: Iterable[Member]) -> Iterator[Entry
     below = {ACCESS_PORT, *site.ports.values()}
     below |= {member.port for member in members if member.switch_id == switch_id}
     for port, address in {**dict.fromkeys(below, site.access), UPLINK_PORT: site.uplink}.items():
-        yield _entry("interfaces", {"port": port}, "set_interface", **address.model_dump())
+        interface = _entry("interfaces", {"port": port}, "set_interface", **address.model_dump())
+        yield replace(interface, metadata=run_mark(plan)) if port == UPLINK_PORT else interface
         yield _entry("sources", {"port": port}, "set_source", **address.model_dump())
     for prefix, port in site.routes.items():
         yield _entry("routes", {"destination": prefix}, "forward", port=port)

@@ -15,5 +15,9 @@ class NotPrimaryError(RunError):
     """Another client took the switch over in the middle of our turn."""
 
 
+class OtherRunError(RunError):
+    """The switch at the plan's address was installed for another run."""
+
+
 class RefusedError(RunError):
     """The switch understood, and said no. Asking again will not help."""

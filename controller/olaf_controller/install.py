@@ -1,10 +1,11 @@
 """Brings a switch to what its plan says, writing only what differs."""
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 
 import finsy as fy
 from finsy.proto import p4r
+from pydantic import BaseModel
 
 from olaf_controller.connection import Connection
 from olaf_controller.entries import KEYED_TABLES, KEYLESS_TABLES, Entry, is_ours, switch_entries
@@ -12,8 +13,14 @@ from olaf_controller.members import Rosters, wanted_members
 from olaf_controller.schema import encode
 from olaf_core.plan import Plan
 from olaf_core.program import Program
-from olaf_core.status import Member
 from olaf_core.wire.serial import new_epoch
+
+
+class SwitchChange(BaseModel, frozen=True):
+    program_loaded: bool = False
+    updates: int = 0
+    error: str | None = None
+    """Why it could not be reached. A controller installs it when it is back."""
 
 
 @asynccontextmanager
@@ -24,17 +31,41 @@ async def connect(address: str, program: Program) -> AsyncIterator[Connection]:
         yield switch
 
 
-async def install(switch: Connection, plan: Plan, name: str, members: Iterable[Member]) -> int:
-    """Returns the number of updates that it took. A blank switch gets a new epoch."""
-    epoch = await read_epoch(switch) or new_epoch()
-    return await reconcile(switch, switch_entries(plan, name, members, epoch))
+async def install(
+    switch: Connection,
+    plan: Plan,
+    name: str,
+    rosters: Rosters,
+    is_current: Callable[[], bool] = lambda: True,
+) -> SwitchChange:
+    """Loads the program if need be, and writes the entries, whichever run had the switch before.
+
+    It takes a turn only if there is something to write, since a turn may unseat a shell.
+    """
+
+    async def write() -> SwitchChange:
+        if not is_current():
+            return SwitchChange()  # A newer plan had the turn before, and must not be undone.
+        loaded = await switch.load_program()
+        updates = await reconcile(switch, await _wanted_entries(switch, plan, name, rosters))
+        return SwitchChange(program_loaded=loaded, updates=updates)
+
+    if await switch.runs_program() and not await updates_due(switch, plan, name, rosters):
+        return SwitchChange()
+    return await switch.as_primary(write)
 
 
 async def updates_due(switch: Connection, plan: Plan, name: str, rosters: Rosters) -> int:
     """How many updates `install` would write."""
+    return len(await differences(switch, await _wanted_entries(switch, plan, name, rosters)))
+
+
+async def _wanted_entries(
+    switch: Connection, plan: Plan, name: str, rosters: Rosters
+) -> list[Entry]:
+    """A blank switch gets a new epoch."""
     epoch = await read_epoch(switch) or new_epoch()
-    members = await wanted_members(switch, plan, name, rosters)
-    return len(await differences(switch, switch_entries(plan, name, members, epoch)))
+    return switch_entries(plan, name, await wanted_members(switch, plan, name, rosters), epoch)
 
 
 async def read_epoch(switch: Connection) -> int:

@@ -8,8 +8,8 @@ from threading import Event
 
 from olaf_controller.connection import Connection
 from olaf_controller.errors import NotPrimaryError, RefusedError, SwitchUnreachableError
-from olaf_controller.install import install, read_epoch, updates_due
-from olaf_controller.members import Rosters, fetch_rosters, wanted_members
+from olaf_controller.install import install, read_epoch
+from olaf_controller.members import Rosters, fetch_rosters
 from olaf_controller.plan_file import PlanFile
 from olaf_core.errors import InputError
 from olaf_core.plan import Plan
@@ -20,13 +20,12 @@ _REFUSED_PAUSE_S = 1.0
 log = logging.getLogger(__name__)
 
 
-def run_controller(plan: Plan | Path, stop: Event) -> None:
-    """Given a path, it follows the file as it changes.
+def run_controller(plan: Path, stop: Event) -> None:
+    """Follows the plan's file as it changes.
 
     Raises InputError if a switch cannot take its first plan. Any later fault is logged and retried.
     """
-    current = PlanFile(plan).current if isinstance(plan, Path) else lambda: plan
-    asyncio.run(Controller(current).run(stop))
+    asyncio.run(Controller(PlanFile(plan).current).run(stop))
 
 
 class Controller:
@@ -85,13 +84,9 @@ class Controller:
     async def _bring_in_step(
         self, switch: Connection, plan: Plan, name: str, rosters: Rosters
     ) -> None:
-        """Takes a turn only if there is something to write, since a turn may unseat a shell."""
-        if not await switch.runs_program() or await updates_due(switch, plan, name, rosters):
-            async with switch.turn():
-                if self._current_plan() != plan:
-                    return  # `olaf ctl` had the turn before, and must not be undone.
-                if await switch.load_program():
-                    log.info("%s: program loaded", name)
-                members = await wanted_members(switch, plan, name, rosters)
-                log.info("%s: %d updates written", name, await install(switch, plan, name, members))
+        change = await install(switch, plan, name, rosters, lambda: self._current_plan() == plan)
+        if change.program_loaded:
+            log.info("%s: program loaded", name)
+        if change.updates:
+            log.info("%s: %d updates written", name, change.updates)
         self._installed.add(name)

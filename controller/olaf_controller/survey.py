@@ -11,6 +11,7 @@ from olaf_controller.entries import planned_members
 from olaf_controller.errors import SwitchUnreachableError
 from olaf_controller.install import read_default, read_epoch, updates_due
 from olaf_controller.members import Rosters, fetch_rosters, read_members
+from olaf_controller.ownership import serves_another_run
 from olaf_core.plan import JobPlan, Plan
 from olaf_core.program import Program
 from olaf_core.server_api import ServerClient, ServerUnreachableError
@@ -21,7 +22,7 @@ class SwitchSurvey(BaseModel, frozen=True):
     """The settings are those that the switch holds, if it runs the plan's program."""
 
     address: str
-    state: Literal["in step", "out of step", "not loaded", "unreachable"]
+    state: Literal["in step", "out of step", "not loaded", "another run's", "unreachable"]
     updates_due: int | None = None
     epoch: int | None = None
     mode: str | None = None
@@ -65,7 +66,7 @@ async def survey(plan: Plan) -> Survey:
         try:
             async with Connection(site.grpc, Program.at(plan.program)) as switch:
                 switches[name] = await _switch(switch, plan, name, rosters)
-                if switches[name].state != "not loaded":
+                if switches[name].state in ("in step", "out of step"):
                     admitted += await read_members(switch, plan.switch_id(name))
         except SwitchUnreachableError:
             switches[name] = SwitchSurvey(address=site.grpc, state="unreachable")
@@ -85,6 +86,8 @@ def server_status(job: JobPlan) -> ServerStatus | None:
 
 
 async def _switch(switch: Connection, plan: Plan, name: str, rosters: Rosters) -> SwitchSurvey:
+    if await serves_another_run(switch, plan):
+        return SwitchSurvey(address=switch.address, state="another run's")
     if not await switch.runs_program():
         return SwitchSurvey(address=switch.address, state="not loaded")
     due = await updates_due(switch, plan, name, rosters)

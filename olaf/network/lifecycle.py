@@ -19,7 +19,7 @@ from olaf.network.shaping import choose_impairer
 from olaf.network.state import Network, NetworkFolder, SwitchKind, try_lock
 from olaf_core.errors import InputError, RunError
 from olaf_core.experiment import Experiment
-from olaf_core.plan import make_plan
+from olaf_core.plan import make_plan, new_run_id
 from olaf_core.program import Program
 
 _POLL_S = 0.05
@@ -48,7 +48,7 @@ def bring_up(
             job_grpc=[next(addresses) for _ in experiment.jobs],
         )
         sites = layout.sites(experiment, network.switch_grpc, network.job_grpc)
-        plan = make_plan(experiment, [model.shape for model in models], sites, program)
+        plan = make_plan(experiment, [m.shape for m in models], sites, program, new_run_id())
         check_program(plan)
         with _locked(folder) as lock:
             folder.save(network)

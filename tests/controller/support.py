@@ -61,10 +61,10 @@ def joiner(number, cluster=1, host=None):
 
 
 @contextmanager
-def controller(plan):
+def controller(path):
     stop = Event()
     with ThreadPoolExecutor(1) as thread:
-        running = thread.submit(run_controller, plan, stop)
+        running = thread.submit(run_controller, path, stop)
         try:
             yield running
         finally:

@@ -1,12 +1,15 @@
 import asyncio
+from contextlib import closing
 
 import finsy as fy
 import pytest
 from finsy.proto import p4r
 
 from olaf_controller import changes
-from olaf_controller.errors import RefusedError, SwitchUnreachableError
-from olaf_controller.install import connect, reconcile
+from olaf_controller.connection import Connection
+from olaf_controller.counters import CounterReader, reset_counters
+from olaf_controller.errors import OtherRunError, RefusedError, SwitchUnreachableError
+from olaf_controller.install import connect, install, reconcile
 from olaf_controller.schema import check_program
 from olaf_core.errors import InputError
 from olaf_core.plan import Plan
@@ -105,6 +108,48 @@ def test_a_switch_that_goes_in_mid_install_is_unreachable_and_nothing_worse(targ
 
     with pytest.raises(SwitchUnreachableError):
         asyncio.run(lose_it())
+
+
+def test_a_switch_is_known_as_another_runs_whatever_program_it_has(bench, tmp_path):
+    small = edited(bench.target.program, tmp_path, with_room_for_two_clusters)
+    live = bench.plan.model_copy(update={"run_id": "live", "program": small})
+    (tmp_path / "live").mkdir()
+    change(live_path := saved(live, tmp_path / "live"))
+    old_path = saved(bench.plan.model_copy(update={"run_id": "old"}), tmp_path)
+    with pytest.raises(OtherRunError, match=bench.target.address):
+        change(old_path, lambda plan: changes.set_queue(plan, {"mode": "fifo"}))
+    assert surveyed(live_path).switches["s1"].state == "in step"
+
+
+def test_an_install_that_is_outbid_takes_another_turn(bench, path, monkeypatch):
+    address, program = bench.target.address, bench.target.program
+
+    async def outbid_once():
+        async with Connection(address, program) as switch, Connection(address, program) as rival:
+
+            async def write_too_late(updates):
+                monkeypatch.undo()
+                async with rival.turn():
+                    await switch.write(updates)
+
+            monkeypatch.setattr(switch, "write", write_too_late)
+            await install(switch, bench.plan, "s1", {})
+
+    asyncio.run(outbid_once())
+    assert surveyed(path).switches["s1"].state == "in step"
+
+
+def test_counters_start_over_from_the_segments_that_still_wait(bench, path):
+    async def reset():
+        async with Connection(bench.target.address, bench.target.program) as switch:
+            await reset_counters(switch)
+
+    change(path)
+    bench.server().heartbeat()
+    bench.worker(1).push(), bench.worker(1).push(), bench.worker(2).push()
+    asyncio.run(reset())
+    with closing(CounterReader(bench.target.address, bench.target.program)) as reader:
+        assert +reader.by_job()[1] == {"received": 1, "appended": 1}
 
 
 def test_tables_groups_and_sessions_that_are_not_ours_are_left_alone(target, tmp_path):

@@ -21,6 +21,7 @@ from tests.controller.support import (
     edited,
     eventually,
     joiner,
+    saved,
     surveyed,
     with_room_for_two_clusters,
 )
@@ -77,7 +78,7 @@ def test_a_switch_that_cannot_take_its_first_plan_ends_the_controller(target, tm
     small = edited(target.program, tmp_path, with_room_for_two_clusters)
     plan = changes.replace_program(bench_plan(target, jobs=[{"clusters": 3}]), small)
     with pytest.raises(InputError, match=r"s1: .* insert clusters"):
-        run_controller(plan, Event())
+        run_controller(saved(plan, tmp_path), Event())
 
 
 def test_a_controller_that_cannot_take_its_plan_ends_the_run(tmp_path):

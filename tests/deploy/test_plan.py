@@ -20,6 +20,7 @@ from tests.deploy.network import REPO
 
 EXPERIMENT = '[[jobs]]\nenv = "CartPole-v1"\n'
 SITES = (REPO / "deploy/compose/sites.toml").read_text()
+ROUTES = "[switches.s1.routes]\n"
 
 
 @pytest.fixture
@@ -75,6 +76,12 @@ def test_a_real_link_gets_no_added_delay_or_loss(olaf):
     assert added.outbound == added.inbound == Direction(4e6)
 
 
+def test_two_runs_that_are_planned_alike_can_be_told_apart(olaf):
+    first = planned(olaf, "--server 203.0.113.10")
+    Path("run").rename("old")
+    assert planned(olaf, "--server 203.0.113.10").run_id != first.run_id
+
+
 def test_planning_again_changes_nothing_and_another_plan_needs_resume(olaf):
     planned(olaf, "--server 203.0.113.10")
     (checkpoint,) = Path("run").rglob("*.safetensors")
@@ -105,6 +112,14 @@ def test_planning_again_changes_nothing_and_another_plan_needs_resume(olaf):
         ("--sites s.toml", SITES.replace("10.177.1.2", "10.177.1"), "not an IPv4 address"),
         ("--sites s.toml", SITES.replace("01:02", "01"), "is not a MAC"),
         ("--sites s.toml", SITES.replace("7421", "0"), "0 is not a port"),
+        ("--sites s.toml", SITES.replace("7421", "70000"), "uplink.udp_port:"),
+        ("--sites s.toml", SITES.replace(":9559", ""), "s1.grpc: '10.177.3.2' is not a host and"),
+        ("--sites s.toml", SITES.replace(":7400", ":74000"), "servers.0.grpc:"),
+        ("--sites s.toml", SITES.replace("10.177.3.3", "10.177.3"), "grpc: '10.177.3' is not"),
+        ("--sites s.toml", SITES + 'listen_ip = "any"', "listen_ip: 'any' is not an IPv4"),
+        ("--sites s.toml", SITES + ROUTES + '"10.0.0.1/8" = 3', "is not an IPv4 prefix"),
+        ("--sites s.toml", SITES + ROUTES + '"10.0.0.0/8" = 512', "routes.10.0.0.0/8:"),
+        ("--server 203.0.113.10:65535", "", "'65535' is not a port from 1 to 65520"),
     ],
     ids=lambda value: value[:30],
 )

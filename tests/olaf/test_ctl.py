@@ -86,7 +86,7 @@ def test_a_new_cluster_takes_a_new_worker_until_it_is_removed(ctl, bench):
 
 def test_watching_outlasts_a_restart_of_the_switch(ctl, bench, monkeypatch):
     steps = [bench.worker().push, bench.restart, bench.install, lambda: None]
-    monkeypatch.setattr("olaf.cli.ctl.watch.sleep", lambda _: steps.pop(0)())
+    monkeypatch.setattr("olaf_controller.sampling.sleep", lambda _: steps.pop(0)())
     samples = answer(ctl("watch --count 4 --json"))["samples"]
     assert samples[0]["dropped_per_s"] > 0
     assert [sample["received_per_s"] for sample in samples[1:]] == [None, None, 0]
@@ -96,6 +96,35 @@ def test_a_run_on_the_network_is_changed_through_the_networks_plan(ctl, bench, n
     saved(bench.plan, tmp_path)
     ctl("remove worker 1 --run .")
     assert Plan.load(network / "plan.json").removed_workers == ((1, 1),)
+
+
+@pytest.fixture
+def runs(target, ctl, tmp_path, monkeypatch):
+    """`old` and `live`, which differ only in their ids. The switch is installed for `live`."""
+    monkeypatch.setattr("olaf.shell.shell_python", lambda: None)
+    monkeypatch.setattr("olaf.shell.exec_shell", lambda *_: None)
+    for name in ("old", "live"):
+        (tmp_path / name).mkdir()
+        saved(bench_plan(target).model_copy(update={"run_id": name}), tmp_path / name)
+    assert ctl("install --run live")[0] == 0
+
+
+@pytest.mark.parametrize("line", ["set mode=fifo", "remove worker 1", "add cluster 3", "shell"])
+def test_another_runs_switch_is_left_alone(ctl, runs, tmp_path, line):
+    before = (tmp_path / "old/plan.json").read_bytes()
+    status, out, err = ctl(f"{line} --run old")
+    assert (status, out, err.count("\n")) == (1, "", 1)
+    assert "installed for another run" in err
+    assert (tmp_path / "old/plan.json").read_bytes() == before
+    assert "in step; mode olaf" in ctl("status --run live")[1]
+
+
+def test_only_install_takes_a_switch_over(ctl, runs, tmp_path):
+    (tmp_path / "new.toml").write_text("[[jobs]]\nworkers = 1\n")
+    assert "another run's" in ctl("status --run old")[1]
+    assert ctl("install new.toml --run old")[0] == 0
+    assert ctl("set mode=fifo --run old")[0] == 0
+    assert ctl("set mode=fifo --run live")[0] == 1
 
 
 def test_the_shell_opens_with_an_id_that_wins(ctl, bench, monkeypatch):
@@ -124,6 +153,8 @@ def test_the_shell_opens_with_an_id_that_wins(ctl, bench, monkeypatch):
         ("remove worker 9", "no worker 9"),
         ("add worker 9", "needs --address"),
         ("add worker 9 --address localhost", "like 10.0.0.9:5000"),
+        ("add worker 9 --address 10.6.0.1:0", "--address: '0' is not a port"),
+        ("add worker 9 --address 10.6.0.1:5000 --mac 02", "--mac: '02' is not a MAC"),
         ("add worker 1 --address 10.6.0.1:5000", "there is a worker 1"),
         ("add worker 9 --address 10.4.0.1:24001", "is worker 1's"),
         ("add worker 9 --address 10.6.0.1:5000 --port 1", "--port 1"),

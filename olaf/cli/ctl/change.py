@@ -26,7 +26,10 @@ def install(
     run: Run = None,
     as_json: Json = False,
 ) -> None:
-    """Bring every switch to its plan, or to an experiment file. Only what differs is written."""
+    """Bring every switch to its plan, or to an experiment file. Only what differs is written.
+
+    It also takes over a switch that is installed for another run, which other commands refuse.
+    """
     from olaf_controller.changes import replace_program
     from olaf_core.program import Program
 
@@ -34,7 +37,7 @@ def install(
         plan = _with_experiment(plan, file) if file else plan
         return replace_program(plan, Program.at(program).json) if program else plan
 
-    carry_out(run, change, as_json)
+    carry_out(run, change, as_json, take_over=True)
 
 
 def set_(
@@ -71,20 +74,25 @@ def shell(switch: SwitchName = "s1", run: Run = None) -> None:
 
     from olaf.shell import exec_shell, shell_python
     from olaf_controller.connection import Connection
+    from olaf_controller.ownership import check_ownership
     from olaf_core.program import DEVICE_ID, Program
 
     plan = load_plan(run)
     address = address_of(plan, switch)
 
     async def winning_id() -> int:
-        async with Connection(address, Program.at(plan.program)) as client, client.turn() as stream:
-            return stream.election_id + 1
+        async with Connection(address, Program.at(plan.program)) as client:
+            await check_ownership(client, plan)
+            async with client.turn() as stream:
+                return stream.election_id + 1
 
     shell_python()  # It may have to be installed first, and the id should be fresh.
     exec_shell(address, DEVICE_ID, asyncio.run(winning_id()))
 
 
-def carry_out(run: Path | None, change: Callable[["Plan"], "Plan"], as_json: bool) -> None:
+def carry_out(
+    run: Path | None, change: Callable[["Plan"], "Plan"], as_json: bool, *, take_over: bool = False
+) -> None:
     """Exits with 1 if a switch was out of reach."""
     import asyncio
 
@@ -93,7 +101,7 @@ def carry_out(run: Path | None, change: Callable[["Plan"], "Plan"], as_json: boo
 
     path = plan_path(run)
     with redirect_stdout(sys.stderr):  # An env may print.
-        result = asyncio.run(amend(PlanFile(path), change))
+        result = asyncio.run(amend(PlanFile(path), change, take_over=take_over))
     lines = [f"Rewrote {path}."] * result.plan_changed
     for name, switch in result.switches.items():
         loaded = "program loaded, " * switch.program_loaded
