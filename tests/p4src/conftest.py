@@ -1,6 +1,29 @@
+from contextlib import closing
+
 import pytest
 
+from tests.bench.embedded import Embedded
 from tests.p4src.scenes import block
+
+
+@pytest.fixture(scope="session")
+def shared_embedded():
+    with closing(Embedded()) as embedded:
+        yield embedded
+
+
+@pytest.fixture
+def target(request):
+    """Loading takes longer than most tests, so the embedded switch keeps its program.
+
+    Its state is wiped here, and the controller brings its tables to each test's plan.
+    """
+    if request.config.getoption("--switch") == "bmv2":
+        return request.getfixturevalue("target")
+    embedded = request.getfixturevalue("shared_embedded")
+    if embedded.switch.loaded:
+        embedded.switch.clear_state()
+    return embedded
 
 
 @pytest.fixture
