@@ -1,6 +1,5 @@
 """The files of one run."""
 
-import fcntl
 import itertools
 import time
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from olaf.locks import is_locked, locking
 from olaf_core.errors import InputError
 from olaf_core.experiment import Experiment, Job, read_experiment
 
@@ -49,23 +49,13 @@ class RunFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keeps a second `olaf train` out of the folder."""
-        with self.metrics.open("a") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError(f"a run is going on in {self.path}; stop it first") from None
-            try:
-                yield
-            finally:
-                fcntl.flock(file, fcntl.LOCK_UN)  # Closing is not enough after a fork.
+        with locking(self.metrics) as is_ours:
+            if not is_ours:
+                raise InputError(f"a run is going on in {self.path}; stop it first")
+            yield
 
     def is_locked(self) -> bool:
-        with self.metrics.open("a") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return True
-        return False
+        return is_locked(self.metrics)
 
     @property
     def config(self) -> Path:
