@@ -8,8 +8,9 @@ from pathlib import Path
 from olaf.configuration import layered
 from olaf.launch.launcher import Role, training_roles
 from olaf.network.layout import SERVER_HOST
+from olaf.network.loan import lend, own_plan, restore
 from olaf.network.namespaces import inside, mortal
-from olaf.network.rights import hand_back, hand_back_entry, require_root
+from olaf.network.rights import hand_back, hand_back_run, require_root
 from olaf.network.state import NetworkFolder
 from olaf.network.tables import install_afresh
 from olaf.run_folder import RunFolder
@@ -30,7 +31,8 @@ class NetworkLauncher:
         self._network = folder.running()
         require_root()
         self._file = PlanFile(folder.plan)
-        self._own = self._file.current()
+        with self._file.locked():
+            self._own = own_plan(folder)
         self._afterwards = ExitStack()
 
     def experiment(self, changes: Mapping[str, Table]) -> Experiment:
@@ -55,16 +57,17 @@ class NetworkLauncher:
             raise InputError(f"the network was built for fewer jobs; {_REBUILD}")
         if not stack.enter_context(self._folder.claimed()):
             raise InputError(f"a run is going on in {self._folder.path}; stop it first")
+        self._restore_plan()  # The last run may have been killed before it could.
         stack.push(self._afterwards)
         return network.layout.sites(experiment, network.switch_grpc, network.job_grpc)
 
     def roles(self, plan: Plan, plan_path: Path) -> list[Role]:
         """Also lends the network this plan, until the run ends."""
-        self._afterwards.callback(_hand_back_run, RunFolder(plan_path.parent))
+        self._afterwards.callback(hand_back_run, RunFolder(plan_path.parent))
         check_program(plan)
-        self._afterwards.callback(self._restore_plan, plan)
+        self._afterwards.callback(self._restore_plan)
         with self._file.locked():
-            self._file.save(plan)
+            lend(self._folder, plan)
             install_afresh(plan)
         placed = (self._placed(role, plan) for role in training_roles(plan, plan_path))
         return [self._vigil(), *placed]
@@ -80,22 +83,8 @@ class NetworkLauncher:
         wait = ["flock", "--shared", str(self._folder.lock.resolve()), "echo", news]
         return Role("network", "the network", mortal(wait))
 
-    def _restore_plan(self, lent: Plan) -> None:
-        """A run's flags end with it, but a change that `olaf ctl` made to the queue stays."""
+    def _restore_plan(self) -> None:
         with suppress(InputError, FileNotFoundError), self._file.locked():
-            if self._folder.running() != self._network:
-                return
-            queue, experiment = self._file.current().experiment.queue, self._own.experiment
-            if queue != lent.experiment.queue:
-                experiment = experiment.model_copy(update={"queue": queue})
-            self._file.save(self._own.model_copy(update={"experiment": experiment}))
-            hand_back(self._folder.path)
-
-
-def _hand_back_run(folder: RunFolder) -> None:
-    """By name, since --out may be a folder that holds other things too."""
-    hand_back_entry(folder.path)
-    for path in (folder.config, folder.plan, folder.metrics, folder.summary):
-        hand_back(path)
-    for name in ("logs", "checkpoints"):
-        hand_back(folder.path / name)
+            if self._folder.running() == self._network:
+                restore(self._folder)
+                hand_back(self._folder.path)

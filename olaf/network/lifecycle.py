@@ -1,6 +1,5 @@
 """Brings a network up in the background, and takes it down."""
 
-import fcntl
 import os
 import shutil
 import signal
@@ -13,10 +12,11 @@ from pathlib import Path
 from typing import IO
 
 from olaf.launch.ports import free_ports
+from olaf.locks import try_lock
 from olaf.network.layout import Layout
 from olaf.network.rights import hand_back
 from olaf.network.shaping import choose_impairer
-from olaf.network.state import Network, NetworkFolder, SwitchKind, try_lock
+from olaf.network.state import Network, NetworkFolder, SwitchKind
 from olaf_core.errors import InputError, RunError
 from olaf_core.experiment import Experiment
 from olaf_core.plan import make_plan, new_run_id
@@ -35,6 +35,7 @@ def bring_up(
     from olaf.preparation import prepare
     from olaf_controller.schema import check_program
 
+    folder.refuse_if_foreign()
     program = Program.at(program).json if program else None
     layout = Layout.of(experiment)
     experiment, models = prepare(experiment)
@@ -51,6 +52,7 @@ def bring_up(
         plan = make_plan(experiment, [m.shape for m in models], sites, program, new_run_id())
         check_program(plan)
         with _locked(folder) as lock:
+            folder.forget()
             folder.save(network)
             plan.save(folder.plan)
             keeper = _start_keeper(folder, lock)
@@ -60,7 +62,8 @@ def bring_up(
 
 def take_down(folder: NetworkFolder) -> bool:
     """False if no network was up. What a crashed one left is cleared either way."""
-    was_up = folder.is_kept
+    if not (was_up := folder.is_kept):
+        folder.refuse_if_foreign()
     for number in (signal.SIGTERM, signal.SIGKILL):
         if folder.is_kept:  # Only while the lock is held is the number in it sure to be ours.
             with suppress(ProcessLookupError, FileNotFoundError, ValueError):
@@ -71,6 +74,7 @@ def take_down(folder: NetworkFolder) -> bool:
 
 
 def _locked(folder: NetworkFolder) -> IO[str]:
+    folder.refuse_if_foreign()  # Again, since preparing the models takes a while.
     try:
         if not folder.path.parent.exists():
             folder.path.parent.mkdir(parents=True)
@@ -79,8 +83,7 @@ def _locked(folder: NetworkFolder) -> IO[str]:
         lock = folder.lock.open("a")
     except OSError as error:
         raise InputError(f"cannot write to {folder.path}: {error.strerror}") from None
-    # Whoever asks whether a network is up holds the lock for a moment.
-    if not _wait(lambda: try_lock(lock, fcntl.LOCK_EX), 1):
+    if not try_lock(lock):
         lock.close()
         raise InputError(f"a network is already up in {folder.path}; `olaf network down` ends it")
     lock.truncate(0)

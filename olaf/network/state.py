@@ -1,16 +1,18 @@
 """What is known of a running network, and the folder in which it is kept."""
 
-import fcntl
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Literal
+from typing import Literal
 
 from pydantic import BaseModel
 
+from olaf.locks import is_locked, locking
+from olaf.network import DEFAULT_FOLDER
 from olaf.network.layout import Layout
+from olaf.run_folder import RunFolder
 from olaf_core.errors import InputError, suggest
+from olaf_core.files import replacing
 
 SwitchKind = Literal["bmv2", "embedded"]
 Impairer = Literal["netem", "switch", "wire"]
@@ -36,15 +38,19 @@ class Network(BaseModel, frozen=True):
 class NetworkFolder:
     """The keeper holds `lock` for as long as it lives, so no file can outlast the truth."""
 
-    path: Path = Path("runs/network")
+    path: Path = DEFAULT_FOLDER
 
     @property
     def plan(self) -> Path:
-        return self.path / "plan.json"
+        return RunFolder(self.path).plan
 
     @property
     def state(self) -> Path:
         return self.path / "network.json"
+
+    @property
+    def loan(self) -> Path:
+        return self.path / "loan.json"
 
     @property
     def lock(self) -> Path:
@@ -55,16 +61,25 @@ class NetworkFolder:
 
     @property
     def is_kept(self) -> bool:
-        try:
-            with self.lock.open() as file:
-                return not try_lock(file, fcntl.LOCK_SH)
-        except (FileNotFoundError, NotADirectoryError):
-            return False
+        return is_locked(self.lock)
+
+    def refuse_if_foreign(self) -> None:
+        """Before anything in it is replaced or deleted, which is done as root."""
+        if self.path.is_dir() and any(self.path.iterdir()) and not self._is_a_networks():
+            raise InputError(
+                f"{self.path} holds files that are not a network's; "
+                "move that folder, or work in another directory"
+            )
+
+    def _is_a_networks(self) -> bool:
+        """`lock` is a network's first file, and outlasts it. Its plan never outlasts `state`."""
+        has_foreign_plan = self.plan.exists() and not self.state.exists()
+        has_run = RunFolder(self.path).config.exists()
+        return self.lock.is_file() and not (has_foreign_plan or has_run)
 
     def save(self, network: Network) -> None:
-        draft = self.state.with_suffix(".partial")
-        draft.write_text(network.model_dump_json(indent=2, exclude_none=True) + "\n")
-        draft.replace(self.state)
+        with replacing(self.state) as draft:
+            draft.write_text(network.model_dump_json(indent=2, exclude_none=True) + "\n")
 
     def load(self) -> Network:
         return Network.model_validate_json(self.state.read_bytes())
@@ -83,19 +98,9 @@ class NetworkFolder:
 
     def forget(self) -> None:
         """Logs stay."""
-        self.plan.unlink(missing_ok=True)
-        self.state.unlink(missing_ok=True)
+        for path in (self.loan, self.plan, self.state):
+            path.unlink(missing_ok=True)
 
-    @contextmanager
-    def claimed(self) -> Iterator[bool]:
+    def claimed(self) -> AbstractContextManager[bool]:
         """Whether the servers' addresses were free. If so, they are ours within the block."""
-        with (self.path / "training.lock").open("a") as file:
-            yield try_lock(file, fcntl.LOCK_EX)
-
-
-def try_lock(file: IO[str], mode: int) -> bool:
-    try:
-        fcntl.flock(file, mode | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+        return locking(self.path / "training.lock")

@@ -1,6 +1,7 @@
 import os
 import signal
 import subprocess
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -138,6 +139,21 @@ def test_training_merges_at_every_hop_and_a_second_run_starts_afresh(tree):
     assert second["env_steps"] >= 1000
     assert [counters["merged"] for counters in second["switches"].values()] == [0, 0, 0]
     assert Plan.load(tree.folder.plan) == own_plan
+
+
+def test_a_killed_runs_flags_do_not_become_the_networks(switch, tmp_path):
+    with Checkout(tmp_path).network(DUMBBELL, switch) as checkout:
+        folder, own_plan = checkout.folder, Plan.load(checkout.folder.plan)
+        train = checkout.command("train", "--network", "--queue=fifo", "--target-reward=501")
+        with subprocess.Popen(train, cwd=tmp_path, stderr=subprocess.DEVNULL) as run:
+            eventually(lambda: Plan.load(folder.plan) != own_plan or run.poll())
+            run.kill()
+        assert Plan.load(folder.plan).experiment.queue.mode == "fifo"
+        launcher = NetworkLauncher(folder)
+        assert launcher.experiment({}) == own_plan.experiment
+        with ExitStack() as stack:
+            launcher.sites(own_plan.experiment, stack)
+            assert Plan.load(folder.plan) == own_plan
 
 
 def test_a_killed_network_leaves_no_process_and_spares_its_neighbour(tree, switch, tmp_path):
