@@ -14,26 +14,24 @@ from olaf.doctor.probe import standing_in
 from olaf.doctor.switches import check_switches
 from olaf.network.layout import SERVER_HOST, is_emulated
 from olaf.network.namespaces import socket_inside
-from olaf.network.rights import require_root
+from olaf.network.rights import is_root, with_sudo
 from olaf.network.state import Network, NetworkFolder
-from olaf.network.tools import require
+from olaf.network.tools import missing
+from olaf.network.which_plan import find_plan
 from olaf_core.plan import Plan
 
 
 def examine(target: Path | None) -> list[Finding]:
-    """`target` is a plan or its folder. With none, the network in `runs/network`, if any."""
-    default = NetworkFolder()
-    if target is None and not default.state.exists():
+    """`target` is a plan or its folder. With none, the network, if there is one."""
+    folder = NetworkFolder(target) if target else NetworkFolder()
+    if target is None and not folder.state.exists():
         idle = "no network is up, so no probe was sent"
         return [*check_machine(), note("probe", idle, "give a run's folder, or bring a network up")]
-    target = target or default.path
-    folder = NetworkFolder(target if target.is_dir() else target.parent)
-    if target.is_dir() and folder.lock.exists() and not folder.plan.exists():
+    if folder.lock.exists() and not folder.plan.exists():
         return [*check_machine(), _network_is_down(folder)]
-    plan = Plan.load(folder.plan if target.is_dir() else target)
+    plan = Plan.load(path := find_plan(target))
     if is_emulated(plan.sites):
-        home = folder if folder.lock.exists() else default  # A run's folder only borrows one.
-        return [*check_machine(), *_examine_network(plan, home)]
+        return [*check_machine(), *_examine_network(plan, NetworkFolder(path.parent))]
     return [*check_machine(), *_examine_paths(plan, _places_here(plan), has_stand_in=False)]
 
 
@@ -42,14 +40,22 @@ def _examine_network(plan: Plan, folder: NetworkFolder) -> list[Finding]:
     network = folder.running() if folder.is_kept else None
     if not network or network.switch_grpc != [site.grpc for site in plan.sites.switches.values()]:
         return [_network_is_down(folder)]
-    require_root()
-    require("mnexec", "ip", "ethtool")
-    findings = check_links(network)
+    if not is_root():
+        unseen = "only root can enter the network, so no link was checked and no probe was sent"
+        return [*check_switches(plan), note("probe", unseen, f"run: {with_sudo()}")]
+    findings = _examine_links(network)
     with ExitStack() as stack:
         if is_idle := stack.enter_context(folder.claimed()):
             findings.append(note("server", "nothing trains, so the doctor answers for the server"))
             _stand_in(plan, network, stack)
         return [*findings, *_examine_paths(plan, _places_in(network), has_stand_in=is_idle)]
+
+
+def _examine_links(network: Network) -> list[Finding]:
+    if complaint := missing("mnexec", "ip", "ethtool"):
+        cause, _, fix = complaint.partition("; ")
+        return [note("link", f"{cause}, so no link was checked", fix)]
+    return check_links(network)
 
 
 def _network_is_down(folder: NetworkFolder) -> Finding:

@@ -1,6 +1,7 @@
 import asyncio
 from collections import Counter
 from contextlib import ExitStack, closing
+from importlib import metadata
 
 import pytest
 
@@ -75,6 +76,16 @@ def test_tools_that_are_missing_or_old_are_notes_with_their_fix(tmp_path, monkey
     assert {findings[check].status for check in ("bmv2", "p4c", "mininet")} == {"note"}
     assert "1.9.0 is older" in findings["bmv2"].detail
     assert "apt-get install --no-install-recommends ethtool" in findings["mininet"].fix
+
+
+def test_numba_is_not_asked_for(monkeypatch):
+    def version(name):
+        if name == "numba":
+            raise metadata.PackageNotFoundError(name)
+        return "1.0"
+
+    monkeypatch.setattr(metadata, "version", version)
+    assert next(f for f in check_machine() if f.check == "libraries").status == "ok"
 
 
 def test_with_nothing_running_the_machine_alone_is_checked(tmp_path):

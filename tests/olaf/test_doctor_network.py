@@ -1,3 +1,4 @@
+import os
 from contextlib import contextmanager
 
 import pytest
@@ -47,6 +48,21 @@ def test_an_idle_network_is_healthy_and_probed_at_full_size(chain):
     status, report = chain.json("doctor")
     assert (status, report["healthy"]) == (0, True)
     assert "h1 > s2 > s1 > CartPole-v1: a full-size probe" in report["findings"][-1]["detail"]
+
+
+def test_without_root_the_switches_are_checked_and_a_note_names_the_rest(chain, monkeypatch):
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
+    *others, last = examine(chain.folder.path)
+    assert [f.where for f in others if (f.check, f.status) == ("switch", "ok")] == ["s1", "s2"]
+    assert (last.check, last.status) == ("probe", "note")
+    assert last.fix.startswith("run: sudo ")
+
+
+def test_without_the_tools_for_links_a_note_says_so_and_the_probe_still_goes(chain, monkeypatch):
+    monkeypatch.setenv("PATH", str(chain.path))
+    findings = {finding.check: finding for finding in examine(chain.folder.path)}
+    assert (findings["link"].status, findings["probe"].status) == ("note", "ok")
+    assert "ethtool" in findings["link"].fix
 
 
 def test_a_link_that_is_down_is_named_and_the_probe_stops_on_it(chain):
