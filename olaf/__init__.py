@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 from olaf_core.errors import InputError, RunError
 
 if TYPE_CHECKING:
-    from olaf.configuration import configure
+    from olaf.experiments.configuration import configure
     from olaf.own.serving import Serving, serve
     from olaf.own.stored import load
     from olaf.own.worker import Worker, join
-    from olaf.policies import Evaluation, evaluate, export, record
+    from olaf.stored.policies import Evaluation, evaluate, export, record
     from olaf.training.results import Progress, Summary
     from olaf.training.run import train
     from olaf.training.view import ProgressView
@@ -42,19 +42,19 @@ __all__ = [
 
 # Imported on first use, so that the command line starts at once.
 _HOMES = {
-    "Evaluation": "olaf.policies",
+    "Evaluation": "olaf.stored.policies",
     "Experiment": "olaf_core.experiment",
     "Progress": "olaf.training.results",
     "ProgressView": "olaf.training.view",
     "Serving": "olaf.own.serving",
     "Summary": "olaf.training.results",
     "Worker": "olaf.own.worker",
-    "configure": "olaf.configuration",
-    "evaluate": "olaf.policies",
-    "export": "olaf.policies",
+    "configure": "olaf.experiments.configuration",
+    "evaluate": "olaf.stored.policies",
+    "export": "olaf.stored.policies",
     "join": "olaf.own.worker",
     "load": "olaf.own.stored",
-    "record": "olaf.policies",
+    "record": "olaf.stored.policies",
     "serve": "olaf.own.serving",
     "train": "olaf.training.run",
 }

@@ -44,7 +44,7 @@ def congested():
 
 def test_a_congested_link_is_kept_busy_with_little_backlog_outside_the_queue(congested):
     assert 8 * congested.status().counts["bytes_up"] / 4 > 0.95 * 2e6
-    service_us = 8e6 * 1374 / 2e6
+    service_us = 8e6 * 1373 / 2e6
     assert congested.up.longest_wait_us < 5 * service_us
     assert congested.down.longest_wait_us < 2 * service_us
 

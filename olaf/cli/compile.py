@@ -17,7 +17,7 @@ def compile_p4(
     ],
 ) -> None:
     """Compile a P4 program for --program, with a local p4c or with p4lang's image."""
-    from olaf.p4c import compile_program
+    from olaf.tools.p4c import compile_program
     from olaf_core.program import Program
 
     if out.suffix != ".json":

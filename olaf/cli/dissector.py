@@ -16,7 +16,7 @@ def dissector(
     ] = Path("olaf.lua"),
 ) -> None:
     """Write a Wireshark dissector for OLAF's messages, on any UDP port."""
-    from olaf.dissector import dissector_source
+    from olaf.tools.dissector import dissector_source
 
     source = dissector_source()
     try:

@@ -18,8 +18,8 @@ def init(
     ] = Path("experiment.toml"),
 ) -> None:
     """Write a commented experiment file, with the env's tuned settings. It never overwrites."""
-    from olaf.configuration import layered
-    from olaf.template import template
+    from olaf.experiments.configuration import layered
+    from olaf.experiments.template import template
     from olaf_workers.learning import resolve
 
     text = template(resolve(layered(None, {"ENV": {"env": env}}).jobs[0]))

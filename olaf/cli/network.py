@@ -36,7 +36,7 @@ def up(
     as_json: Json = False,
 ) -> None:
     """Build the network, install its tables, and leave it running."""
-    from olaf.configuration import layered
+    from olaf.experiments.configuration import layered
     from olaf.network.lifecycle import bring_up
     from olaf.network.rights import require_root
     from olaf.network.state import NetworkFolder

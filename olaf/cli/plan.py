@@ -41,10 +41,10 @@ def plan(
     """
     from contextlib import ExitStack
 
-    from olaf.configuration import layered
+    from olaf.experiments.configuration import layered
+    from olaf.experiments.preparation import prepare
     from olaf.launch.addresses import read_sites, two_sites
     from olaf.launch.by_hand import ByHand
-    from olaf.preparation import prepare
     from olaf.training.layout import Layout
 
     experiment = layered(config, {})
@@ -64,8 +64,8 @@ def plan(
 
 def _is_planned(out: Path, experiment: "Experiment", sites: "Sites", program: Path | None) -> bool:
     """By the run's config, since `olaf ctl` may have changed the plan's settings on purpose."""
-    from olaf.preparation import prepare
-    from olaf.run_folder import RunFolder
+    from olaf.experiments.preparation import prepare
+    from olaf.stored.run_folder import RunFolder
     from olaf_core.plan import Plan
 
     folder = RunFolder(out)

@@ -26,7 +26,7 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Play a run's policy, and print its mean reward."""
-    from olaf import policies
+    from olaf.stored import policies
 
     with redirect_stdout(sys.stderr):  # An env may print.
         result = policies.evaluate(
@@ -49,7 +49,7 @@ def export(
     checkpoint: Which = "best",
 ) -> None:
     """Write a run's policy, normaliser included, as a file that plain torch runs."""
-    from olaf import policies
+    from olaf.stored import policies
 
     policies.export(folder, out, job=job, checkpoint=checkpoint)
     print(f"wrote {out}")

@@ -65,14 +65,14 @@ def controller(plan: PlanFile) -> None:
 @app.command(epilog="Example: olaf role server plan.json")
 def server(plan: PlanFile, job: JobName = None) -> None:
     """A job's parameter server. Its checkpoints lie beside the plan."""
-    from olaf.run_folder import RunFolder
+    from olaf.stored.run_folder import RunFolder
     from olaf_core.plan import Plan
     from olaf_ps.role import run_server
 
     loaded, folder = Plan.load(plan), RunFolder(plan.parent)
     chosen = loaded.job(job)
     if not folder.last_checkpoint(chosen.settings).exists():
-        from olaf.preparation import ensure_checkpoint
+        from olaf.experiments.preparation import ensure_checkpoint
         from olaf_workers.learning import initial_model
 
         first = initial_model(chosen.settings, loaded.experiment.seed)
@@ -111,7 +111,7 @@ def judge(plan: PlanFile, as_json: Json = False) -> None:
 
     from olaf.cli.progress import describe, exit_status, progress_view
     from olaf.launch.by_hand import RemoteRoles, as_seen_by_servers
-    from olaf.run_folder import RunFolder
+    from olaf.stored.run_folder import RunFolder
     from olaf.training.run import Run
     from olaf_core.experiment import to_toml
     from olaf_core.plan import Plan

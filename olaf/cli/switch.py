@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from olaf.cli.options import Json
-from olaf.tracing import TRACE_PERIOD_S, tracing
+from olaf.tools.tracing import TRACE_PERIOD_S, tracing
 from olaf_core.errors import InputError
 
 if TYPE_CHECKING:

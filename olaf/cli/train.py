@@ -107,8 +107,8 @@ def _on_network(params: dict[str, Any]) -> tuple["Experiment", "Launcher", Path 
 
 
 def _experiment(params: dict[str, Any]) -> "Experiment":
-    from olaf.configuration import layered, resumed
-    from olaf.run_folder import RunFolder
+    from olaf.experiments.configuration import layered, resumed
+    from olaf.stored.run_folder import RunFolder
 
     changes = _changes(params)
     if params["resume"] and params["out"] and not params["config"]:

@@ -15,7 +15,7 @@ from olaf.launch.bmv2 import BINARY
 from olaf.network import tools
 from olaf.network.rights import is_root, with_sudo
 from olaf.network.shaping import has_netem
-from olaf.p4c import COMPILER
+from olaf.tools.p4c import COMPILER
 
 _LIBRARIES = ("grpcio", "protobuf", "finsy", "llvmlite", "numpy", "gymnasium", "torch")
 _TESTED_BMV2 = (1, 15)

@@ -5,7 +5,7 @@ import math
 from pathlib import Path
 from threading import Event
 
-from olaf.tracing import TRACE_PERIOD_S, tracing
+from olaf.tools.tracing import TRACE_PERIOD_S, tracing
 from olaf_core.experiment import topology
 from olaf_core.plan import Plan
 from olaf_core.program import CPU_PORT, LOOP_PORT

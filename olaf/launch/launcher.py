@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from olaf.launch.ports import free_ports
-from olaf.run_folder import RunFolder
+from olaf.stored.run_folder import RunFolder
 from olaf_core.experiment import Experiment
 from olaf_core.plan import Plan, loopback_sites
 from olaf_core.sites import Sites

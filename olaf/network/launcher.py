@@ -5,7 +5,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from olaf.configuration import layered
+from olaf.experiments.configuration import layered
 from olaf.launch.launcher import Role, training_roles
 from olaf.network.layout import SERVER_HOST
 from olaf.network.loan import lend, own_plan, restore
@@ -13,7 +13,7 @@ from olaf.network.namespaces import inside, mortal
 from olaf.network.rights import hand_back, hand_back_run, require_root
 from olaf.network.state import NetworkFolder
 from olaf.network.tables import install_afresh
-from olaf.run_folder import RunFolder
+from olaf.stored.run_folder import RunFolder
 from olaf_controller.plan_file import PlanFile
 from olaf_controller.schema import check_program
 from olaf_core.errors import InputError

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import IO
 
 from olaf.launch.ports import free_ports
-from olaf.locks import try_lock
 from olaf.network.layout import Layout
 from olaf.network.rights import hand_back
 from olaf.network.shaping import choose_impairer
 from olaf.network.state import Network, NetworkFolder, SwitchKind
+from olaf.stored.locks import try_lock
 from olaf_core.errors import InputError, RunError
 from olaf_core.experiment import Experiment
 from olaf_core.plan import make_plan, new_run_id
@@ -32,7 +32,7 @@ def bring_up(
 ) -> Network:
     """Returns once the tables are installed. If it fails, nothing is left running."""
     # These are slow to load, and `take_down` does without them.
-    from olaf.preparation import prepare
+    from olaf.experiments.preparation import prepare
     from olaf_controller.schema import check_program
 
     folder.refuse_if_foreign()

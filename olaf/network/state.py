@@ -7,10 +7,10 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from olaf.locks import is_locked, locking
 from olaf.network import DEFAULT_FOLDER
 from olaf.network.layout import Layout
-from olaf.run_folder import RunFolder
+from olaf.stored.locks import is_locked, locking
+from olaf.stored.run_folder import RunFolder
 from olaf_core.errors import InputError, suggest
 from olaf_core.files import replacing
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from olaf.network.state import NetworkFolder
-from olaf.run_folder import RunFolder
+from olaf.stored.run_folder import RunFolder
 from olaf_core.errors import InputError
 from olaf_core.plan import Plan
 

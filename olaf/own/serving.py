@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from torch import nn
 
-from olaf.configuration import configure
+from olaf.experiments.configuration import configure
 from olaf.launch.launcher import LocalLauncher
 from olaf.launch.processes import Processes
 from olaf.own.parameters import Parameters
 from olaf.own.stored import served_folder
-from olaf.run_folder import RunFolder
+from olaf.stored.run_folder import RunFolder
 from olaf.training.layout import Layout
 from olaf.training.results import Summary
 from olaf.training.run import Callback, Run, start_roles

@@ -5,7 +5,7 @@ from pathlib import Path
 from torch import nn
 
 from olaf.own.parameters import Parameters
-from olaf.run_folder import RunFolder
+from olaf.stored.run_folder import RunFolder
 from olaf_core.checkpoint import Checkpoint
 from olaf_core.errors import InputError
 

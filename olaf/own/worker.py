@@ -11,7 +11,7 @@ from torch import nn
 
 from olaf.own.parameters import Parameters
 from olaf.own.stored import served_folder
-from olaf.run_folder import RunFolder
+from olaf.stored.run_folder import RunFolder
 from olaf_core.errors import InputError, JobFinishedError
 from olaf_core.experiment.job import ServerSettings
 from olaf_core.model import Floats

@@ -5,9 +5,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from olaf.experiments.preparation import ensure_checkpoint
 from olaf.launch.launcher import Launcher
-from olaf.preparation import ensure_checkpoint
-from olaf.run_folder import RunFolder
+from olaf.stored.run_folder import RunFolder
 from olaf_controller.schema import check_program
 from olaf_core.errors import InputError
 from olaf_core.experiment import Experiment, to_toml

@@ -6,11 +6,11 @@ from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from pathlib import Path
 from typing import Protocol
 
-from olaf.importable import check_importable
+from olaf.experiments.importable import check_importable
+from olaf.experiments.preparation import prepare
 from olaf.launch.launcher import Launcher, LocalLauncher
 from olaf.launch.processes import Processes
-from olaf.preparation import prepare
-from olaf.run_folder import RunFolder
+from olaf.stored.run_folder import RunFolder
 from olaf.training.layout import Layout
 from olaf.training.results import Progress, Summary, summarise
 from olaf.training.stalls import StallAlarm

@@ -3,7 +3,7 @@
 import time
 from contextlib import ExitStack, closing, suppress
 
-from olaf.run_folder import RunFolder
+from olaf.stored.run_folder import RunFolder
 from olaf.training.counter_relay import RelayedCounters
 from olaf.training.judge import Judge
 from olaf.training.reports import ReportedRewards

@@ -4,7 +4,7 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Literal, Union, get_args, get_origin
 
-from olaf.keys import inline, keys_of
+from olaf.experiments.keys import inline, keys_of
 from olaf_core.experiment import Experiment
 from olaf_core.experiment.base import DurationMs, RateBps, Share
 from olaf_core.experiment.queue import Threshold

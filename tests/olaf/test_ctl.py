@@ -101,8 +101,8 @@ def test_a_run_on_the_network_is_changed_through_the_networks_plan(ctl, bench, n
 @pytest.fixture
 def runs(target, ctl, tmp_path, monkeypatch):
     """`old` and `live`, which differ only in their ids. The switch is installed for `live`."""
-    monkeypatch.setattr("olaf.shell.shell_python", lambda: None)
-    monkeypatch.setattr("olaf.shell.exec_shell", lambda *_: None)
+    monkeypatch.setattr("olaf.tools.shell.shell_python", lambda: None)
+    monkeypatch.setattr("olaf.tools.shell.exec_shell", lambda *_: None)
     for name in ("old", "live"):
         (tmp_path / name).mkdir()
         saved(bench_plan(target).model_copy(update={"run_id": name}), tmp_path / name)
@@ -129,8 +129,8 @@ def test_only_install_takes_a_switch_over(ctl, runs, tmp_path):
 
 def test_the_shell_opens_with_an_id_that_wins(ctl, bench, monkeypatch):
     opened = []
-    monkeypatch.setattr("olaf.shell.shell_python", lambda: None)
-    monkeypatch.setattr("olaf.shell.exec_shell", lambda *arguments: opened.append(arguments))
+    monkeypatch.setattr("olaf.tools.shell.shell_python", lambda: None)
+    monkeypatch.setattr("olaf.tools.shell.exec_shell", lambda *arguments: opened.append(arguments))
     ctl("shell")
     assert opened == [(bench.target.address, 1, 2)]
 

@@ -5,14 +5,14 @@ from importlib import metadata
 
 import pytest
 
-from olaf.configuration import configure
 from olaf.doctor.examination import examine
 from olaf.doctor.machine import check_machine
 from olaf.doctor.trail import locate
+from olaf.experiments.configuration import configure
+from olaf.experiments.preparation import prepare
 from olaf.launch.launcher import LocalLauncher
 from olaf.launch.processes import Processes
 from olaf.network.tables import install_afresh
-from olaf.preparation import prepare
 from olaf.training.layout import Layout
 from olaf_controller.install import connect
 from olaf_core.program import Program

@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from olaf.configuration import configure
+from olaf.experiments.configuration import configure
+from olaf.experiments.preparation import prepare
 from olaf.launch.launcher import LocalLauncher
-from olaf.preparation import prepare
 from olaf.training.layout import Layout
 from olaf_core.errors import InputError
 from olaf_core.program import Program

@@ -2,7 +2,7 @@ import fcntl
 
 import pytest
 
-from olaf.run_folder import RunFolder
+from olaf.stored.run_folder import RunFolder
 from olaf_core.errors import InputError
 
 

@@ -9,7 +9,7 @@ from olaf.network.loan import lend, restore
 from olaf.network.rights import hand_back_run
 from olaf.network.state import NetworkFolder
 from olaf.network.which_plan import find_plan
-from olaf.run_folder import RunFolder
+from olaf.stored.run_folder import RunFolder
 from olaf_core.errors import InputError
 from olaf_core.experiment import Experiment
 from olaf_core.plan import Plan, loopback_sites

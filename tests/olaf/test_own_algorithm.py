@@ -109,7 +109,9 @@ def test_bad_settings_are_refused_before_anything_is_written(tmp_path, settings,
 
 
 def test_no_envs_tuned_settings_reach_your_own_algorithm(monkeypatch):
-    monkeypatch.setattr("olaf.configuration.tuned", lambda _: {"server": {"learning_rate": 9}})
+    monkeypatch.setattr(
+        "olaf.experiments.configuration.tuned", lambda _: {"server": {"learning_rate": 9}}
+    )
     assert serving._experiment("Net", None, {}).jobs[0].server.learning_rate is None
 
 

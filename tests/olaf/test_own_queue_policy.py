@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from olaf.p4c import COMPILER
+from olaf.tools.p4c import COMPILER
 from olaf_core.program import Program
 from tests.bench import Bench, bench_plan
 

@@ -4,7 +4,7 @@ import gymnasium as gym
 import pytest
 
 import olaf
-from olaf.importable import check_importable
+from olaf.experiments.importable import check_importable
 from olaf.launch.launcher import Role
 from olaf.launch.processes import Processes
 from olaf_core.experiment import Job

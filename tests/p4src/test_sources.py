@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from olaf import p4c
+from olaf.tools import p4c
 from olaf_core import program
 from olaf_core.experiment.job import MAX_CLUSTERS, MAX_WORKERS
 from olaf_core.experiment.queue import MAX_SLOTS

@@ -72,7 +72,7 @@ def shell(switch: SwitchName = "s1", run: Run = None) -> None:
     """Open p4runtime-shell on a switch, as its primary client."""
     import asyncio
 
-    from olaf.shell import exec_shell, shell_python
+    from olaf.tools.shell import exec_shell, shell_python
     from olaf_controller.connection import Connection
     from olaf_controller.ownership import check_ownership
     from olaf_core.program import DEVICE_ID, Program
@@ -114,8 +114,8 @@ def carry_out(
 
 
 def _with_experiment(plan: "Plan", file: Path) -> "Plan":
-    from olaf.configuration import layered
-    from olaf.preparation import prepare
+    from olaf.experiments.configuration import layered
+    from olaf.experiments.preparation import prepare
     from olaf_controller.changes import replace_experiment
     from olaf_controller.survey import server_status
 

@@ -7,7 +7,7 @@ import sys
 import finsy
 import pytest
 
-from olaf import shell
+from olaf.tools import shell
 from olaf_core.errors import InputError
 from tests.switch.p4runtime.messages import P4INFO_PATH, PROGRAM, Part, call, entry, exact, frame
 from tests.switch.p4runtime.targets import CPU_PORT
@@ -67,7 +67,9 @@ def test_the_interactive_shell_opens_on_an_address(target, client, tmp_path, mon
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
     typed = 'e = table_entry["by_exact"](action="mark"); e.match["key"] = "1"\n'
     typed += 'e.action["result"] = "7"; e.insert()\nexit\n'
-    launch = f"from olaf.shell import exec_shell; exec_shell({target[0]!r}, election_id=1 << 64)"
+    launch = (
+        f"from olaf.tools.shell import exec_shell; exec_shell({target[0]!r}, election_id=1 << 64)"
+    )
     subprocess.run([sys.executable, "-c", launch], input=typed, text=True, check=True, timeout=60)
     assert client.read(entry("by_exact")) == [entry("by_exact", exact(1), does=call("mark", 7))]
 

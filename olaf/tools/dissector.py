@@ -38,7 +38,7 @@ def dissector_source() -> str:
         "}",
         "",
     ]
-    return "\n".join([*lines, (files("olaf") / "dissector.lua").read_text(encoding="utf-8")])
+    return "\n".join([*lines, (files("olaf.tools") / "dissector.lua").read_text(encoding="utf-8")])
 
 
 def _stack(kind: Kind) -> list[type[Packet]]:

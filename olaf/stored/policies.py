@@ -6,7 +6,7 @@ from statistics import fmean, pstdev
 
 from pydantic import BaseModel
 
-from olaf.run_folder import RunFolder
+from olaf.stored.run_folder import RunFolder
 from olaf_core.checkpoint import Checkpoint
 from olaf_core.errors import InputError, suggest
 from olaf_core.experiment import Job

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from olaf.locks import is_locked, locking
+from olaf.stored.locks import is_locked, locking
 from olaf_core.errors import InputError
 from olaf_core.experiment import Experiment, Job, read_experiment
 

@@ -3,8 +3,8 @@
 import textwrap
 from collections.abc import Iterator
 
-from olaf.configuration import tuned
-from olaf.keys import Key, inline, keys_of
+from olaf.experiments.configuration import tuned
+from olaf.experiments.keys import Key, inline, keys_of
 from olaf_core.experiment import Experiment, Job
 from olaf_core.experiment.base import Settings
 from olaf_core.experiment.files import Table

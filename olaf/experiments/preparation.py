@@ -1,6 +1,6 @@
 """Everything that is checked and made before a role starts."""
 
-from olaf.run_folder import RunFolder
+from olaf.stored.run_folder import RunFolder
 from olaf_core.checkpoint import Checkpoint
 from olaf_core.errors import InputError
 from olaf_core.experiment import Experiment, Job
