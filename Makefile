@@ -12,7 +12,6 @@ setup: $(READY)
 $(READY): pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -r requirements-dev.txt -e .
-	$(BIN)/python -c "from olaf.tools.shell import shell_python; shell_python()"
 	touch $@
 
 run: setup

@@ -55,7 +55,7 @@ def main(plan: Path) -> None:
             ack = message[Ack]
             print(
                 f"ACK: congested={ack.congested} active={ack.active} "
-                f"queue_use={ack.queue_use}/255 capacity={ack.capacity}"
+                f"queue_use={ack.queue_use / 255:.0%} of {ack.capacity} slots"
             )
         elif message.kind == Kind.PATCH and message[Patch].first_shard == 0:
             # One update of shard 0 for each version, at the scale that the cluster uses.

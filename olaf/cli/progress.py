@@ -23,8 +23,9 @@ def describe(summary: Summary) -> str:
         if job.target_reward is not None:
             result = f"{'reached' if job.reached_target else 'missed'} {job.target_reward:g}"
         lines.append(
-            f"{label}: {result}, with a mean reward of {written(job.eval_reward, '.1f')} after "
-            f"{job.seconds:.1f} s, {job.env_steps:,} env steps and {job.model_version:,} versions"
+            f"{label}: {result} after {job.seconds:.1f} s, {job.env_steps:,} env steps and "
+            f"{job.model_version:,} versions; its best checkpoint has a mean reward of "
+            f"{written(job.eval_reward, '.1f')}"
         )
     shares = ", ".join(
         f"{share or 0:.0%} {name}" for name, share in outcome_shares(summary.switch, {}).items()

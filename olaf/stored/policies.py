@@ -83,5 +83,7 @@ def export(
     folder: str | Path, out: str | Path, *, job: str | None = None, checkpoint: str = "best"
 ) -> None:
     """Writes a run's policy, normaliser included, as a file that plain torch runs."""
+    if Path(out).suffix != ".pt2":
+        raise InputError(f"{out}: a policy is written as a torch.export program; name it .pt2")
     policy = open_policy(folder, job, checkpoint)
     learning.export_policy(policy.job, policy.checkpoint.model, Path(out))

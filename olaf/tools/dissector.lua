@@ -67,7 +67,7 @@ local function header_of(bytes)
   return header
 end
 
-function olaf.tools.dissector(bytes, info, root)
+function olaf.dissector(bytes, info, root)
   local header = header_of(bytes)
   if not header then return 0 end
   local kind = kinds[header.kind] or { name = "Unknown", layers.Olaf }
@@ -90,7 +90,7 @@ olaf:register_heuristic("udp", function(bytes, info, root)
       or bytes:reported_len() < kind.least + header.words * kind.word_bytes then
     return false
   end
-  olaf.tools.dissector(bytes, info, root)
+  olaf.dissector(bytes, info, root)
   return true
 end)
 DissectorTable.get("udp.port"):add_for_decode_as(olaf)

@@ -9,8 +9,9 @@ from olaf.experiments.preparation import ensure_checkpoint
 from olaf.launch.launcher import Launcher
 from olaf.stored.run_folder import RunFolder
 from olaf_controller.schema import check_program
+from olaf_core.checkpoint import Checkpoint
 from olaf_core.errors import InputError
-from olaf_core.experiment import Experiment, to_toml
+from olaf_core.experiment import Experiment, Job, to_toml
 from olaf_core.experiment.queue import MAX_WINDOW
 from olaf_core.files import replacing
 from olaf_core.model import Model
@@ -58,6 +59,11 @@ class Layout:
                 f"{folder.path} trained {', '.join(trained)}, not {', '.join(asked)}; "
                 "resume with the same jobs, or start a run with another --out"
             )
+        if all(_has_used_its_steps(folder, job) for job in experiment.jobs):
+            raise InputError(
+                f"{folder.path} has already taken its max_steps, which count from the run's "
+                "first start; raise --max-steps"
+            )
         return folder
 
     def _program(self, earlier: RunFolder | None) -> Path | None:
@@ -66,6 +72,11 @@ class Layout:
         if path is None and earlier and earlier.plan.exists():
             path = Plan.load(earlier.plan).program
         return path and Program.at(path).json
+
+
+def _has_used_its_steps(folder: RunFolder, job: Job) -> bool:
+    path = folder.last_checkpoint(job)
+    return path.exists() and Checkpoint.load(path).env_steps >= job.max_steps
 
 
 def _warn_of_waste(plan: Plan) -> None:

@@ -7,6 +7,7 @@ from olaf.experiments.configuration import configure
 from olaf.experiments.preparation import prepare
 from olaf.launch.launcher import LocalLauncher
 from olaf.training.layout import Layout
+from olaf_core.checkpoint import Checkpoint
 from olaf_core.errors import InputError
 from olaf_core.program import Program
 
@@ -53,3 +54,12 @@ def test_a_run_is_not_resumed_as_something_else(tmp_path, changes, said):
 def test_settings_that_waste_the_link_get_a_warning(tmp_path, caplog, settings, warning):
     write(Layout(tmp_path), **settings)
     assert [warning in message for message in caplog.messages] == [True]
+
+
+def test_a_run_that_has_taken_its_steps_is_not_resumed(tmp_path):
+    write(Layout(tmp_path))
+    path = tmp_path / "checkpoints/CartPole-v1/last.safetensors"
+    replace(Checkpoint.load(path), env_steps=500).save(path)
+    with pytest.raises(InputError, match="raise --max-steps"):
+        write(Layout(tmp_path, resume=True), max_steps=500)
+    assert write(Layout(tmp_path, resume=True), max_steps=501).experiment.jobs[0].max_steps == 501

@@ -63,6 +63,12 @@ def test_eval_confirms_the_policy_on_episodes_of_its_own(trained):
     assert result["mean_reward"] > 400
 
 
+def test_a_policy_is_not_exported_under_another_formats_name(trained, tmp_path):
+    result = olaf("export", trained[0], "-o", tmp_path / "policy.onnx")
+    assert (result.returncode, "name it .pt2" in result.stderr) == (2, True)
+    assert not any(tmp_path.iterdir())
+
+
 def test_a_folder_that_holds_a_run_is_not_overwritten(trained):
     before = summary_of(trained[0])
     result = olaf("train", "--out", trained[0])
@@ -119,7 +125,7 @@ def test_a_worker_of_scapy_layers_and_a_socket_joins_is_merged_and_decodes_its_a
         said = subprocess.run(command, capture_output=True, text=True, check=True).stdout
         job = run.wait_for(lambda job: job["switch"]["merged"] > 0)
     assert "joined as worker 2" in said
-    assert re.search(r"ACK: congested=[01] active=1 queue_use=\d+/255 capacity=15", said)
+    assert re.search(r"ACK: congested=[01] active=1 queue_use=\d+% of 15 slots", said)
     assert "corrupt" not in job["counts"]
 
 
