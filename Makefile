@@ -18,7 +18,7 @@ run: setup
 	$(BIN)/olaf train --config $(CONFIG) $(ARGS)
 
 test: setup
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 test-slow: setup
 	$(BIN)/pytest -m slow $(ARGS)

@@ -1,6 +1,7 @@
 """Fixtures for the tests that run on either switch. They import late, so other tests don't wait."""
 
 import shutil
+import signal
 from contextlib import closing
 
 import pytest
@@ -45,3 +46,8 @@ def make_bench(target):
         return bench
 
     return make
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and the processes that tests interrupt would too.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
