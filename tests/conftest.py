@@ -17,6 +17,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # A shell's background job ignores Ctrl-C, and the processes that tests interrupt would too.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if config.getoption("--switch") == "bmv2" and not shutil.which("simple_switch_grpc"):
         raise pytest.UsageError(
             "--switch bmv2 needs simple_switch_grpc on PATH; "
@@ -46,8 +48,3 @@ def make_bench(target):
         return bench
 
     return make
-
-
-def pytest_configure():
-    # A shell's background job ignores Ctrl-C, and the processes that tests interrupt would too.
-    signal.signal(signal.SIGINT, signal.default_int_handler)

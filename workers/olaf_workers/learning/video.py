@@ -1,6 +1,7 @@
 """Records one evaluation episode as a video."""
 
 import importlib.util
+import os
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -23,6 +24,8 @@ from olaf_workers.learning.threads import one_thread
 def record_video(job: Job, model: Model, path: Path, seed: int) -> None:
     """Write the first episode that `evaluate` plays with this seed, as .mp4 or .gif."""
     _check_can_record(job, path)
+    # Otherwise ffmpeg starts by a full fork, which fails in a process that has used gRPC.
+    os.environ.setdefault("IMAGEIO_FFMPEG_NO_PREVENT_SIGINT", "1")
     import imageio.v2 as imageio
 
     with closing(FlatEnv(job, render_mode="rgb_array")) as env, replacing(path) as draft:
