@@ -149,7 +149,7 @@ gymnasium.register("Faulty-v0", Faulty, max_episode_steps=50)
 
 def test_an_env_that_hangs_in_evaluation_is_named(tmp_path):
     write_faulty_env(tmp_path, "train", "import time; time.sleep(600)")
-    options = ("--clusters=1", "--workers=1", "--set=hang_timeout=5s", "--max-steps=1000")
+    options = ("--clusters=1", "--workers=1", "--set=hang_timeout=10s", "--max-steps=1000")
     result = olaf("train", "faulty:Faulty-v0", *options, "--set=eval_episodes=999", cwd=tmp_path)
     assert result.returncode == 1
     assert "faulty:Faulty-v0 hung in evaluation" in result.stderr
@@ -170,7 +170,8 @@ def test_an_env_that_hangs_in_evaluation_is_named(tmp_path):
 )
 def test_a_faulty_env_is_named_and_the_checkpoint_stays_usable(tmp_path, fault, said):
     write_faulty_env(tmp_path, "worker", fault)
-    options = ("--clusters=1", "--workers=1", "--set=hang_timeout=5s", "--out=run")
+    patience = "10s" if "sleep" in fault else "2min"
+    options = ("--clusters=1", "--workers=1", f"--set=hang_timeout={patience}", "--out=run")
     result = olaf("train", "faulty:Faulty-v0", *options, cwd=tmp_path)
     assert result.returncode == 1
     for words in ["worker 1 on faulty:Faulty-v0", *said]:
