@@ -5,13 +5,17 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator
 
 from olaf_core.experiment.base import AnyCase, DurationMs, Settings
+from olaf_core.experiment.buffer import BufferSettings
+from olaf_core.experiment.generation import GenerationSettings
 from olaf_core.experiment.learning import Arguments, ModelSettings, PpoSettings, WrapperSettings
 from olaf_core.experiment.queue import Threshold
+from olaf_core.experiment.scaling import ScalingSettings
 from olaf_core.experiment.sparse import SparseSettings
 from olaf_core.experiment.traffic import Speed, TrafficSettings
 
 MAX_CLUSTERS = 255
 MAX_WORKERS = 4000
+MAX_GENERATORS = 20_000
 
 
 class ClusterSettings(Settings):
@@ -102,8 +106,15 @@ class Job(Settings):
     """How many clusters, or a table for each."""
     workers: int = Field(2, ge=1, le=MAX_WORKERS)
     """Workers in each cluster."""
+    generators: int = Field(0, ge=0, le=MAX_GENERATORS)
+    """Processes that play the env for the job's workers. With 0, each worker plays its own."""
+    device: str = Field("cpu", pattern=r"^(cpu|cuda(:\d+)?)$")
+    """Where workers learn: `cpu`, `cuda` or `cuda:N`."""
     model: ModelSettings = ModelSettings()
     ppo: PpoSettings = PpoSettings()
+    generation: GenerationSettings = GenerationSettings()
+    buffer: BufferSettings = BufferSettings()
+    scaling: ScalingSettings = ScalingSettings()
     send: SendSettings = SendSettings()
     sparse: SparseSettings = SparseSettings()
     server: ServerSettings = ServerSettings()
