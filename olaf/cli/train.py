@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from olaf_core.experiment import Experiment
 
 EXAMPLE = "Example: olaf train CartPole-v1 --clusters 2 --workers 2 --bottleneck 5mbit --delay 5ms"
+_KEYS = SHARED_KEYS | {"--generators": "generators", "--device": "device"}
 
 # Values stay text until the experiment's schema reads them, so flags and files fail alike.
 Text = str | None
@@ -28,6 +29,8 @@ def train(
     config: Annotated[Path | None, flag("FILE", "An experiment file. Flags override it.")] = None,
     clusters: Annotated[Text, flag("N", "Clusters in each job.")] = None,
     workers: Annotated[Text, flag("N", "Workers in each cluster.")] = None,
+    generators: Annotated[Text, flag("N", "Processes that play the env for each job.")] = None,
+    device: Annotated[Text, flag("NAME", "Where workers learn: cpu, cuda or cuda:N.")] = None,
     queue: Annotated[Text, flag("MODE", "olaf, fifo, sync or periodic.")] = None,
     bottleneck: Annotated[Text, flag("RATE", "The link's rate each way, such as 10mbit.")] = None,
     delay: Annotated[Text, flag("TIME", "Its delay each way, such as 20ms.")] = None,
@@ -88,7 +91,7 @@ def _on_network(params: dict[str, Any]) -> tuple["Experiment", "Launcher", Path 
         raise InputError("--trace needs the run's own switch; leave --network out")
     launcher = NetworkLauncher(NetworkFolder())
     has_file = params["config"] or params["resume"]
-    changes = changes_of(params, SHARED_KEYS)
+    changes = changes_of(params, _KEYS)
     experiment = _experiment(params) if has_file else launcher.experiment(changes)
     return experiment, launcher, Path(params["program"]) if params["program"] else launcher.program
 
@@ -97,7 +100,7 @@ def _experiment(params: dict[str, Any]) -> "Experiment":
     from olaf.experiments.configuration import layered, resumed
     from olaf.stored.run_folder import RunFolder
 
-    changes = changes_of(params, SHARED_KEYS)
+    changes = changes_of(params, _KEYS)
     if params["resume"] and params["out"] and not params["config"]:
         return resumed(RunFolder.existing(Path(params["out"])).config, changes)
     return layered(Path(params["config"]) if params["config"] else None, changes)
