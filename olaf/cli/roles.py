@@ -100,6 +100,36 @@ def worker(
         log.info("%s", farewell)
 
 
+@app.command(epilog="Example: olaf role generator plan.json")
+def generator(
+    plan: PlanFile,
+    job: JobName = None,
+    number: Annotated[
+        int, typer.Option(min=0, help="Be this one of the plan's generators; 0 is a further one.")
+    ] = 0,
+) -> None:
+    """Runs envs with the newest model, and puts their trajectories in the job's buffer."""
+    from olaf_core.plan import Plan
+    from olaf_workers.generating.role import run_generator
+
+    loaded = Plan.load(plan)
+    chosen = loaded.job(job)
+    os.nice(_WORKER_NICENESS)
+    try:
+        run_generator(loaded, chosen, number, stop_event())
+    except JobFinishedError as farewell:
+        log.info("%s", farewell)
+
+
+@app.command(epilog="Example: olaf role buffer plan.json")
+def buffer(plan: PlanFile, job: JobName = None) -> None:
+    """A job's experience buffer, between its generators and its workers."""
+    from olaf_core.plan import Plan
+    from olaf_workers.experience.role import run_buffer
+
+    run_buffer(Plan.load(plan).job(job), stop_event())
+
+
 @app.command(epilog="Example: olaf role judge runs/wan/plan.json")
 def judge(plan: PlanFile, as_json: Json = False) -> None:
     """Evaluates the run, shows its progress, and ends it.
