@@ -59,14 +59,15 @@ class LiveRun:
             time.sleep(0.1)
 
     def children(self):
-        """Their process ids, by role; a worker's role ends in its number."""
+        """Their current process ids, by role; a worker's or generator's ends in its number."""
         listing = ["ps", "-ww", "-o", "pid=,args=", "--ppid", str(self.process.pid)]
         found = {}
         for child, *words in map(
             str.split, subprocess.check_output(listing, text=True).splitlines()
         ):
-            role = words[words.index("role") + 1]
-            found[role + words[-1].removeprefix("--number=") * (role == "worker")] = int(child)
+            if "role" in words:  # Not one that has just died, or is just being started.
+                numbers = [word.partition("=")[2] for word in words if word.startswith("--number=")]
+                found["".join([words[words.index("role") + 1], *numbers])] = int(child)
         return found
 
     def wait_until_gone(self, pids):

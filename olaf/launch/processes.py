@@ -6,11 +6,12 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
-from olaf.launch.launcher import Role
+from olaf.launch.restarts import Restarts
+from olaf.launch.role import Role
 from olaf.launch.tether import TETHER
 from olaf_core.errors import RunError
 
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 class Processes:
     def __init__(self, log_of: Callable[[str], Path]) -> None:
         self._log_of = log_of
+        self._restarts = Restarts()
         self._log_starts: dict[str, int] = {}
         self._running: list[tuple[Role, subprocess.Popen[bytes]]] = []
 
@@ -46,13 +48,17 @@ class Processes:
         self._running.append((role, process))
 
     def check(self) -> None:
-        """Raises if a role has ended, or warns once if the run can do without it."""
+        """Starts a killed role again. Raises if one is lost that the run cannot do without."""
         for role, process in [pair for pair in self._running if pair[1].poll() is not None]:
-            obituary = self._obituary(role, process.returncode)
-            if role.missed_as is None or process.returncode == _BAD_INPUT:
+            status = process.returncode
+            self._stop(role.__eq__, 0)
+            if status < 0 and self._restarts.grant(role, _fate(status), time.monotonic()):
+                self.start(role)
+                continue
+            obituary = self._obituary(role, status)
+            if role.missed_as is None or status == _BAD_INPUT:
                 raise RunError(obituary)
             log.warning("%s. Training goes on, but %s", obituary.splitlines()[0], role.missed_as)
-            self._stop(role.__eq__, 0)
 
     def stop_workers(self, job: int) -> None:
         self._stop(lambda role: role.works_for == job, _WORKER_GRACE_S)
@@ -82,12 +88,25 @@ class Processes:
         path = self._log_of(role.name)
         said = path.read_bytes()[self._log_starts[role.name] :].decode(errors="replace")
         lines = said.splitlines()[-_LOG_LINES:]
-        fate = f"was killed by {signal.Signals(-status).name}" if status < 0 else "failed"
-        if status == 0:
-            fate = "was stopped"
+        fate = _fate(status)
         if "\nTimeout (" in f"\n{said}":
             fate = "hung (a slow env needs a longer `hang_timeout`)"
         return "\n".join([f"{role.title} {fate}; its log is {path}", *lines])
+
+
+def start_processes(
+    roles: Iterable[Role], log_of: Callable[[str], Path], stack: ExitStack
+) -> Processes:
+    processes = stack.enter_context(closing(Processes(log_of)))
+    for role in roles:
+        processes.start(role)
+    return processes
+
+
+def _fate(status: int) -> str:
+    if status < 0:
+        return f"was killed by {signal.Signals(-status).name}"
+    return "failed" if status else "was stopped"
 
 
 def _environment(role: Role) -> dict[str, str]:

@@ -8,8 +8,8 @@ from pathlib import Path
 from threading import Event
 
 from olaf.launch.bmv2 import LOOP_INTERFACES, bmv2_command
-from olaf.launch.launcher import Role, role_command
 from olaf.launch.processes import Processes
+from olaf.launch.role import Role, role_command
 from olaf.launch.tether import stop_event
 from olaf.network.builder import build, wires
 from olaf.network.gateway import open_gateway

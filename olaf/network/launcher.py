@@ -6,7 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from olaf.experiments.configuration import layered
-from olaf.launch.launcher import Role, training_roles
+from olaf.launch.launcher import Roles
+from olaf.launch.processes import start_processes
+from olaf.launch.role import Role, training_roles
 from olaf.network.layout import SERVER_HOST
 from olaf.network.loan import lend, own_plan, restore
 from olaf.network.namespaces import inside, mortal
@@ -61,16 +63,16 @@ class NetworkLauncher:
         stack.push(self._afterwards)
         return network.layout.sites(experiment, network.switch_grpc, network.job_grpc)
 
-    def roles(self, plan: Plan, plan_path: Path) -> list[Role]:
+    def start(self, plan: Plan, folder: RunFolder, stack: ExitStack) -> Roles:
         """Also lends the network this plan, until the run ends."""
-        self._afterwards.callback(hand_back_run, RunFolder(plan_path.parent))
+        self._afterwards.callback(hand_back_run, folder)
         check_program(plan)
         self._afterwards.callback(self._restore_plan)
         with self._file.locked():
             lend(self._folder, plan)
             install_afresh(plan)
-        placed = (self._placed(role, plan) for role in training_roles(plan, plan_path))
-        return [self._vigil(), *placed]
+        placed = (self._placed(role, plan) for role in training_roles(plan, folder.plan))
+        return start_processes([self._vigil(), *placed], folder.log, stack)
 
     def _placed(self, role: Role, plan: Plan) -> Role:
         worker = plan.sites.workers.get(role.name)

@@ -12,14 +12,13 @@ import numpy as np
 from torch import nn
 
 from olaf.experiments.configuration import configure
-from olaf.launch.launcher import LocalLauncher
-from olaf.launch.processes import Processes
+from olaf.launch.launcher import LocalLauncher, Roles
 from olaf.own.parameters import Parameters
 from olaf.own.stored import served_folder
 from olaf.stored.run_folder import RunFolder
 from olaf.training.layout import Layout
 from olaf.training.results import Summary
-from olaf.training.run import Callback, Run, start_roles
+from olaf.training.run import Callback, Run
 from olaf_core.errors import InputError
 from olaf_core.experiment import Experiment
 from olaf_core.experiment.job import ClusterSettings
@@ -106,14 +105,14 @@ def _first_model(parameters: Parameters) -> Model:
 
 def _follow(run: Run, plan: Plan, folder: RunFolder, abandoned: Event, stack: ExitStack) -> Summary:
     with stack:
-        processes = start_roles(LocalLauncher(), plan, folder, stack)
+        processes = LocalLauncher().start(plan, folder, stack)
         return run.follow(plan, folder, _Roles(processes, abandoned), stack)
 
 
 class _Roles:
     """Passes an exception in the caller's `with` block on to the run's thread."""
 
-    def __init__(self, processes: Processes, abandoned: Event) -> None:
+    def __init__(self, processes: Roles, abandoned: Event) -> None:
         self._processes = processes
         self._abandoned = abandoned
 

@@ -21,10 +21,11 @@ def figures(label: str, progress: Progress, previous: Progress | None) -> Figure
     previous = previous or progress
     job, before = progress.jobs[label], previous.jobs[label]
     seconds = progress.seconds - previous.seconds
+    steps = job.env_steps - before.env_steps  # A restarted server goes back to its checkpoint.
     return Figures(
         job=job,
         ages=freshness(list(job.clusters)),
-        steps_per_s=(job.env_steps - before.env_steps) / seconds if seconds else None,
+        steps_per_s=steps / seconds if seconds and steps >= 0 else None,
         queue_use=job.switch["waiting"] / progress.capacity,
         shares=outcome_shares(job.switch, before.switch),
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from olaf.experiments.preparation import ensure_checkpoint, warn_of_simulated_links
-from olaf.launch.launcher import Launcher
+from olaf.launch.launcher import Placement
 from olaf.stored.run_folder import RunFolder
 from olaf_controller.schema import check_program
 from olaf_core.checkpoint import Checkpoint
@@ -30,11 +30,11 @@ class Layout:
     program: str | Path | None = None
 
     def write(
-        self, experiment: Experiment, models: list[Model], launcher: Launcher, stack: ExitStack
+        self, experiment: Experiment, models: list[Model], placement: Placement, stack: ExitStack
     ) -> tuple[Plan, RunFolder]:
         """Nothing is written until everything has been checked. `stack` holds the folder's lock."""
         earlier = self._earlier_run(experiment)
-        shapes, sites = [model.shape for model in models], launcher.sites(experiment, stack)
+        shapes, sites = [model.shape for model in models], placement.sites(experiment, stack)
         plan = make_plan(experiment, shapes, sites, self._program(earlier), new_run_id())
         check_program(plan)
         _warn_of_waste(plan)

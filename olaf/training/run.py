@@ -2,14 +2,12 @@
 
 import time
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, ExitStack, closing, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
-from typing import Protocol
 
 from olaf.experiments.importable import check_importable
 from olaf.experiments.preparation import prepare
-from olaf.launch.launcher import Launcher, LocalLauncher
-from olaf.launch.processes import Processes
+from olaf.launch.launcher import Launcher, LocalLauncher, Roles
 from olaf.stored.records import write_record
 from olaf.stored.run_folder import RunFolder
 from olaf.training.layout import Layout
@@ -26,14 +24,6 @@ Callback = Callable[[Progress], bool | None]
 
 _CHECK_EVERY_S = 0.1
 _PROGRESS_EVERY_S = 1.0
-
-
-class Roles(Protocol):
-    """What a run needs of its roles, whoever started them."""
-
-    def check(self) -> None: ...
-
-    def stop_workers(self, job: int) -> None: ...
 
 
 class Interrupted(KeyboardInterrupt):
@@ -70,16 +60,9 @@ def launch(
     with ExitStack() as stack:
         plan, folder = layout.write(*prepare(experiment), launcher, stack)
         try:
-            return run.follow(plan, folder, start_roles(launcher, plan, folder, stack), stack)
+            return run.follow(plan, folder, launcher.start(plan, folder, stack), stack)
         except KeyboardInterrupt:
             raise Interrupted(folder.path) from None
-
-
-def start_roles(launcher: Launcher, plan: Plan, folder: RunFolder, stack: ExitStack) -> Processes:
-    processes = stack.enter_context(closing(Processes(folder.log)))
-    for role in launcher.roles(plan, folder.plan):
-        processes.start(role)
-    return processes
 
 
 class Run:

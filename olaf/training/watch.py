@@ -8,6 +8,7 @@ from olaf.training.counter_relay import RelayedCounters
 from olaf.training.judge import Judge
 from olaf.training.reports import ReportedRewards
 from olaf.training.results import JobProgress, Progress
+from olaf.training.running_totals import RunningTotals
 from olaf_controller.counters import CounterReader, total_of, with_sums
 from olaf_controller.plan_file import PlanFile
 from olaf_core.plan import Plan
@@ -31,6 +32,7 @@ class Watch:
             else stack.enter_context(closing(CounterReader(site.grpc, Program.at(plan.program))))
             for name, site in plan.sites.switches.items()
         }
+        self._totals = {name: RunningTotals() for name in self._switches}
         self._final: dict[str, ServerStatus] = {}
         self.judges: dict[str, Judge | ReportedRewards] = {}
         for job, server in zip(plan.experiment.jobs, self._servers, strict=True):
@@ -66,7 +68,10 @@ class Watch:
 
     def progress(self) -> Progress:
         """Raises ConnectionError while a server or a switch does not answer."""
-        counters = {name: switch.by_job() for name, switch in self._switches.items()}
+        counters = {
+            name: self._totals[name].including(switch.by_job())
+            for name, switch in self._switches.items()
+        }
         at_root = next(iter(counters.values()))
         jobs = {}
         for job, server in zip(self._jobs, self._servers, strict=True):

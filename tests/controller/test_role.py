@@ -5,8 +5,8 @@ from threading import Event
 
 import pytest
 
-from olaf.launch.launcher import Role
 from olaf.launch.processes import Processes
+from olaf.launch.role import Role
 from olaf_controller import changes
 from olaf_controller.connection import Connection
 from olaf_controller.plan_file import PlanFile

@@ -85,7 +85,7 @@ def test_an_interrupt_leaves_no_process_and_a_run_that_loads_and_resumes(tmp_pat
 
 
 def test_a_role_that_dies_ends_the_loop_and_is_named(tmp_path, monkeypatch):
-    monkeypatch.setattr("olaf.launch.launcher.role_command", lambda *_: ["false"])
+    monkeypatch.setattr("olaf.launch.role.role_command", lambda *_: ["false"])
     with pytest.raises(olaf.RunError, match="failed"), olaf.serve(nn.Linear(1, 1), out=tmp_path):
         descend(tmp_path, Event())
 

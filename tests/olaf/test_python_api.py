@@ -5,8 +5,8 @@ import pytest
 
 import olaf
 from olaf.experiments.importable import check_importable
-from olaf.launch.launcher import Role
 from olaf.launch.processes import Processes
+from olaf.launch.role import Role
 from olaf_core.experiment import Job
 
 

@@ -96,13 +96,20 @@ def test_ctrl_c_saves_and_leaves_no_process_and_the_run_resumes(tmp_path):
     assert resumed["env_steps"] >= steps
 
 
-def test_a_killed_role_is_named_and_two_runs_share_the_machine(tmp_path):
+def test_a_killed_role_is_started_again_and_two_runs_share_the_machine(tmp_path):
     with LiveRun(tmp_path / "a", *SMALL) as first, LiveRun(tmp_path / "b", *SMALL) as second:
         for run in (first, second):
             run.wait_for(lambda job: job["version"] > 5)
-        os.kill(first.children()["server"], signal.SIGKILL)
-        assert first.process.wait() == 1
-        assert "the server of CartPole-v1 was killed by SIGKILL" in first.stderr
+        before, killed = first.wait_for(lambda _: True), first.children()
+        for role in ("server", "switch"):
+            os.kill(killed[role], signal.SIGKILL)
+        after = first.wait_for(lambda job: job["version"] > before["version"] + 200)
+        assert after["switch"]["received"] > before["switch"]["received"]
+        assert {role for role, pid in first.children().items() if pid != killed[role]} == {
+            "server",
+            "switch",
+        }
+        assert "the server of CartPole-v1 was killed by SIGKILL; starting it again" in first.stderr
 
         version = second.wait_for(lambda _: True)["version"]
         second.wait_for(lambda job: job["version"] > version)
