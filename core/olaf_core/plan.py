@@ -58,6 +58,12 @@ class JobPlan:
     pads_credits: bool
     period_us: float = math.inf
     """The shortest period of a `periodic` queue on its way, which its heartbeats must clock."""
+    run_id: str = ""
+
+
+def needs_buffer_role(job: Job) -> bool:
+    """Whether a process of ours holds the job's trajectories."""
+    return job.generators > 0 and job.buffer.url is None
 
 
 def planned_workers(experiment: Experiment) -> list[WorkerPlan]:
@@ -81,12 +87,17 @@ def loopback_sites(experiment: Experiment, ports: Iterator[int]) -> Sites:
     def grpc() -> str:
         return f"127.0.0.1:{next(ports)}"
 
+    def server(job: Job) -> ServerSite:
+        return ServerSite(
+            address=address(), grpc=grpc(), buffer=grpc() if needs_buffer_role(job) else None
+        )
+
     return Sites(
         switches={
             name: SwitchSite(grpc=grpc(), uplink=address(), access=address())
             for name in experiment.topology.uplinks
         },
-        servers=tuple(ServerSite(address=address(), grpc=grpc()) for _ in experiment.jobs),
+        servers=tuple(map(server, experiment.jobs)),
         workers={worker.name: address() for worker in planned_workers(experiment)},
     )
 
@@ -143,6 +154,7 @@ class Plan(BaseModel, frozen=True):
                 / len(jobs),
                 pads_credits=not topology.loop,
                 period_us=min(map(self.period_us, topology.uplinks)) if is_periodic else math.inf,
+                run_id=self.run_id,
             )
             for number, (job, shape, site) in enumerate(
                 zip(jobs, self.shapes, self.sites.servers, strict=True), 1

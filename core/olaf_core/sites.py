@@ -106,6 +106,8 @@ class ServerSite(BaseModel, frozen=True, extra="forbid"):
     grpc: Endpoint
     listen_ip: Ip | None = None
     """The address to bind, if not the one that others use."""
+    buffer: Endpoint | None = None
+    """Where the in-memory buffer serves, for a job that needs one."""
 
 
 class Sites(BaseModel, frozen=True, extra="forbid"):

@@ -1,0 +1,165 @@
+"""A generator's or a worker's handle on its job's buffer, whichever back end holds it."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from threading import Event, Lock
+from typing import Self
+
+from olaf_core.clock import now_us
+from olaf_core.errors import InputError
+from olaf_core.plan import JobPlan
+from olaf_core.wire.serial import wrap
+from olaf_workers.experience.backend import (
+    Backend,
+    Backlog,
+    BufferUnreachableError,
+    Demand,
+    Limits,
+    Parcel,
+)
+from olaf_workers.experience.batch import Batch, BatchError
+from olaf_workers.experience.remote import RemoteBackend
+from olaf_workers.server_clock import ServerClock
+
+log = logging.getLogger(__name__)
+
+_POLL_S = 0.25
+_CLOCK_PERIOD_US = 2_000_000
+
+
+@dataclass(frozen=True)
+class Delivery:
+    batches: list[Batch] = field(default_factory=list)
+    receipts: list[bytes] = field(default_factory=list)
+
+    @property
+    def steps(self) -> int:
+        return sum(batch.steps for batch in self.batches)
+
+
+class Buffer:
+    """Threads may share it. Only `backlog` raises when the buffer is down: the rest ride it out."""
+
+    def __init__(self, backend: Backend, limits: Limits) -> None:
+        self._backend = backend
+        self._limits = limits
+        self._is_down = False
+        self._clock = ServerClock()
+        self._clock_due_us = 0
+        self._clock_lock = Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._backend.close()
+
+    def put(self, batch: Batch, stop: Event) -> bool:
+        """Stores the batch at once, then waits until more are wanted, or until `stop`.
+
+        So a generator pauses before it plays, and not with a batch that grows old in its hands.
+        False if the buffer was down: the batch is dropped, and the wait is for the buffer.
+        """
+        is_stored = has_room = False
+        with self._riding_out():
+            data = replace(batch, ended_us=batch.ended_us + self._offset_us()).encode()
+            self._check_fit(batch, data)
+            has_room = self._backend.store(batch, data)
+            is_stored = True
+        while not has_room and not stop.wait(_POLL_S if self._is_down else 0):
+            with self._riding_out():
+                has_room = self._backend.wait_for_room(_POLL_S)
+        return is_stored
+
+    def take(
+        self,
+        steps: int,
+        *,
+        version: int,
+        server_epoch: int,
+        timeout_s: float,
+        least_steps: int | None = None,
+    ) -> Delivery:
+        """Whole batches, oldest first, until they have `steps`. Those that lag `version` are gone.
+
+        It returns once `least_steps` wait (by default `steps`) or generators have paused, and
+        after `timeout_s` with whatever there is, which may be nothing.
+        """
+        least_steps = steps if least_steps is None else min(least_steps, steps)
+        demand = Demand(steps, least_steps, wrap(version), wrap(server_epoch))
+        with self._riding_out():
+            offset_us = self._offset_us()
+            return _opened(self._backend.take(demand, timeout_s), offset_us)
+        time.sleep(min(timeout_s, _POLL_S))
+        return Delivery()
+
+    def acknowledge(self, delivery: Delivery) -> None:
+        """Without this, another worker gets its batches after `redeliver_after`."""
+        if delivery.receipts:
+            with self._riding_out():
+                self._backend.acknowledge(delivery.receipts)
+
+    def backlog(self) -> Backlog:
+        return self._backend.backlog()
+
+    def _offset_us(self) -> int:
+        """From this host's clock to the buffer's, which stored batches are stamped by."""
+        with self._clock_lock:
+            if self._is_down or now_us() >= self._clock_due_us:
+                self._clock.observe(now_us(), self._backend.clock_us(), now_us())
+                self._clock_due_us = now_us() + _CLOCK_PERIOD_US
+            return self._clock.offset_us
+
+    def _check_fit(self, batch: Batch, data: bytes) -> None:
+        if batch.trajectories > self._limits.trajectories or len(data) > self._limits.bytes:
+            raise BatchError(
+                f"one batch, of {batch.trajectories} trajectories and {len(data) / 1e6:.3g} MB, is "
+                "more than the buffer holds; raise buffer.capacity or buffer.max_megabytes"
+            )
+
+    @contextmanager
+    def _riding_out(self) -> Iterator[None]:
+        try:
+            yield
+        except BufferUnreachableError as error:
+            if not self._is_down:
+                log.warning("%s; waiting for it", error)
+            self._is_down = True
+        else:
+            if self._is_down:
+                log.info("the buffer answers")
+            self._is_down = False
+
+
+def _opened(parcels: list[Parcel], offset_us: int) -> Delivery:
+    """A damaged batch gets no receipt, so it ends as `abandoned`."""
+    delivery = Delivery()
+    for receipt, data in parcels:
+        try:
+            batch = Batch.decode(data)
+            delivery.batches.append(replace(batch, ended_us=batch.ended_us - offset_us))
+            delivery.receipts.append(receipt)
+        except BatchError as error:
+            log.warning("skipped a batch: %s", error)
+    return delivery
+
+
+def buffer_address(job: JobPlan) -> str:
+    if job.site.buffer is None:
+        raise InputError(
+            f"the plan has no buffer for '{job.settings.label}'; give the job generators, and "
+            "either a buffer.url or a `buffer` in its server's site"
+        )
+    return job.site.buffer
+
+
+def open_buffer(job: JobPlan) -> Buffer:
+    """Connects when first used."""
+    limits = Limits.of(job)
+    return Buffer(RemoteBackend(job, buffer_address(job)), limits)
