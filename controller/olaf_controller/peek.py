@@ -11,13 +11,13 @@ from olaf_controller.election import Stream
 from olaf_controller.errors import NoProgramError
 from olaf_core.errors import RunError
 from olaf_core.program import CPU_PORT
-from olaf_core.wire import Flag, Kind, Olaf, layers
+from olaf_core.wire import Flag, Kind, Olaf
 from olaf_core.wire.lanes import REWARD_UNIT
 from olaf_core.wire.layouts import FRAMING_BYTES, OLAF, Layout, Message
 from olaf_core.wire.serial import ahead, wrap
 
-_POINTERS = Layout(layers.Olaf, layers.Peek)
-_HEADER = Layout(layers.Segment)
+_POINTERS = Layout("Olaf", "Peek")
+_HEADER = Layout("Segment")
 _NO_MAC, _NO_IP = "00:00:00:00:00:00", "0.0.0.0"
 _FRAMING = bytes(
     Ether(src=_NO_MAC, dst=_NO_MAC)

@@ -6,6 +6,7 @@ from pathlib import Path
 from threading import Event
 
 from olaf.tools.tracing import TRACE_PERIOD_S, tracing
+from olaf_core.channels import server_credentials
 from olaf_core.experiment import topology
 from olaf_core.plan import Plan
 from olaf_core.program import CPU_PORT, LOOP_PORT
@@ -41,7 +42,7 @@ def run_switch(plan: Plan, name: str, stop: Event, trace: Path | None = None) ->
     with (
         tracing(switch, False, trace, without=_COMPILERS_STEPS) as flush_trace,
         Datapath(switch, ports),
-        P4RuntimeServer(switch, site.grpc),
+        P4RuntimeServer(switch, site.grpc, credentials=server_credentials(site.grpc)),
     ):
         log.info("serving at UDP %s:%d, and P4Runtime at %s", *site.access.socket, site.grpc)
         while not stop.wait(TRACE_PERIOD_S):

@@ -8,6 +8,7 @@ from threading import Event
 from olaf.launch.embedded import blank_switch, bottleneck
 from olaf.launch.tether import stop_event
 from olaf.network.state import NetworkFolder
+from olaf_core.channels import server_credentials
 from olaf_core.plan import Plan
 from olaf_core.sites import UPLINK_PORT
 from olaf_switch import Datapath, InterfacePort, Link
@@ -21,7 +22,9 @@ def run_switch(folder: NetworkFolder, name: str, stop: Event) -> None:
         InterfacePort(end.port, end.interface, links.get(end.port))
         for end in network.layout.ends(name)
     ]
-    with Datapath(switch, ports), P4RuntimeServer(switch, plan.sites.switches[name].grpc):
+    address = plan.sites.switches[name].grpc
+    credentials = server_credentials(address)
+    with Datapath(switch, ports), P4RuntimeServer(switch, address, credentials=credentials):
         stop.wait()
 
 

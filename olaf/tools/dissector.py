@@ -9,8 +9,9 @@ from scapy.packet import Packet, Raw
 
 from olaf_core.experiment.schema import MAX_JOBS
 from olaf_core.wire import Kind, Olaf
+from olaf_core.wire.codes import FORMAT
 from olaf_core.wire.lanes import MAX_WORDS, WORD_BYTES
-from olaf_core.wire.layers import FORMAT, LanesField
+from olaf_core.wire.layers import LanesField
 from olaf_core.wire.layouts import OLAF, Layout
 
 _NOT_INTEGERS: dict[Any, str] = {
@@ -51,7 +52,7 @@ def _stack(kind: Kind) -> list[type[Packet]]:
 
 def _kind(kind: Kind, stack: list[type[Packet]]) -> str:
     # A PEEK's question has no body, and its answer's `words` are those of a waiting segment.
-    least = OLAF.size if kind == Kind.PEEK else sum(Layout(layer).size for layer in stack)
+    least = OLAF.size if kind == Kind.PEEK else sum(Layout(layer.__name__).size for layer in stack)
     word_bytes = 0 if kind == Kind.PEEK else WORD_BYTES
     names = ", ".join(f"layers.{layer.__name__}" for layer in stack)
     sizes = f"least = {least}, word_bytes = {word_bytes}"

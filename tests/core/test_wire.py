@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from olaf_core.wire import Ack, Join, Kind, Olaf, Origin, Patch, Report, Segment, Welcome, layouts
+from olaf_core.wire.derive import fields_json
 from olaf_core.wire.lanes import check_of
 from olaf_core.wire.patches import ShardBlock, pack_patch, unpack_patch
 from olaf_core.wire.serial import ReplayWindow, ahead, unwrap
@@ -67,3 +68,7 @@ def test_the_replay_window_lets_each_number_through_once():
     window, top = ReplayWindow(), 2**32 - 1
     arrivals = [top, 1, top, 0, 0, 70, 6, 7, 7]
     assert [window.accept(seq) for seq in arrivals] == [1, 1, 0, 1, 0, 1, 0, 1, 0]
+
+
+def test_the_stored_fields_are_those_of_the_layers():
+    assert layouts.FIELDS_PATH.read_text() == fields_json(), "run python -m olaf_core.wire.derive"

@@ -1,6 +1,5 @@
 """The messages, as Scapy layers. `Olaf(datagram)` dissects any of them."""
 
-from enum import IntEnum, IntFlag
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -29,51 +28,12 @@ from scapy.fields import (
 )
 from scapy.packet import Packet, bind_layers
 
+from olaf_core.wire.codes import FORMAT, Flag, Kind, Verdict
 from olaf_core.wire.lanes import LANE, WORD_BYTES, WORD_LANES, check_of
 
-FORMAT = 1
 _UNKNOWN: Any = float("nan")
 Fields = list[AnyField]
 Layer = TypeVar("Layer", bound=Packet)
-
-
-class Kind(IntEnum):
-    SEGMENT = 1
-    JOIN = 2
-    PROBE = 3
-    REPORT = 4
-    REPAIR = 5
-    READY = 6
-    ACK = 16
-    HEARTBEAT = 17
-    CREDIT = 18
-    WELCOME = 19
-    ECHO = 20
-    PATCH = 21
-    ROUND = 22
-    CARRIER = 32
-    PEEK = 33
-
-
-class Flag(IntFlag):
-    UNRATED = 1
-    CUMULATIVE = 2
-    IN_ROUND = 4
-    CLIPPED = 8
-
-
-class QueueFlag(IntFlag):
-    """The bits of an ACK's `congested` byte."""
-
-    CONGESTED = 1
-    GATHERS = 2
-
-
-class Verdict(IntEnum):
-    WELCOME = 0
-    OTHER_MODEL = 1
-    FULL = 2
-    FINISHED = 3
 
 
 class LanesField(_StrField[list[int]]):

@@ -1,35 +1,29 @@
 """The fixed part of each message as a struct and a numpy dtype, derived from the Scapy layers.
 
-Scapy takes a millisecond a packet, so the roles pack and unpack with these instead.
+Scapy takes a millisecond a packet and a tenth of a second to import, so the roles pack and unpack
+with these instead, and read the layers' fields from the file that `derive` writes.
 """
 
+import json
 import struct
 from collections import namedtuple
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scapy.fields import FlagsField, _StrField
-from scapy.packet import Packet
 
-from olaf_core.wire import layers
-from olaf_core.wire.layers import FORMAT, Kind
+from olaf_core.wire.codes import FORMAT, Kind
+
+FIELDS_PATH = Path(__file__).with_name("fields.json")
+_FIELDS: dict[str, dict[str, str]] = json.loads(FIELDS_PATH.read_bytes())
 
 # A message's fields as attributes, named as in its layers.
 Message = Any
 
 
-def fixed_fields(layer: type[Packet]) -> dict[str, str]:
-    """The struct code of each field that comes before the layer's part of variable length."""
-    return {
-        field.name: "B" if isinstance(field, FlagsField) else field.fmt[1:]
-        for field in layer.fields_desc
-        if not (field.islist or isinstance(field, _StrField))
-    }
-
-
 class Layout:
-    def __init__(self, *stack: type[Packet]) -> None:
-        codes = {name: code for layer in stack for name, code in fixed_fields(layer).items()}
+    def __init__(self, *layers: str) -> None:
+        codes = {name: code for layer in layers for name, code in _FIELDS[layer].items()}
         self._struct = struct.Struct("!" + "".join(codes.values()))
         self._message: Any = namedtuple("Message", codes)  # type: ignore[misc]
         self._blank = self.unpack(bytes(self._struct.size))._asdict()
@@ -48,18 +42,18 @@ class Layout:
         return self._message._make(self._struct.unpack_from(data, offset))
 
 
-OLAF = Layout(layers.Olaf)
-SEGMENT = Layout(layers.Olaf, layers.Segment)
-JOIN = Layout(layers.Olaf, layers.Origin, layers.Join)
-WELCOME = Layout(layers.Olaf, layers.Origin, layers.Welcome)
-PROBE = Layout(layers.Olaf, layers.Origin, layers.Probe)
-REPORT = Layout(layers.Olaf, layers.Report)
-REPAIR = Layout(layers.Olaf, layers.Repair)
-ACK = Layout(layers.Olaf, layers.Ack)
-PATCH = Layout(layers.Olaf, layers.Patch)
-BLOCK = Layout(layers.Block)
-ROUND = Layout(layers.Olaf, layers.Round)
-WANTED = Layout(layers.Wanted)
+OLAF = Layout("Olaf")
+SEGMENT = Layout("Olaf", "Segment")
+JOIN = Layout("Olaf", "Origin", "Join")
+WELCOME = Layout("Olaf", "Origin", "Welcome")
+PROBE = Layout("Olaf", "Origin", "Probe")
+REPORT = Layout("Olaf", "Report")
+REPAIR = Layout("Olaf", "Repair")
+ACK = Layout("Olaf", "Ack")
+PATCH = Layout("Olaf", "Patch")
+BLOCK = Layout("Block")
+ROUND = Layout("Olaf", "Round")
+WANTED = Layout("Wanted")
 
 _BY_KIND = {
     Kind.SEGMENT: SEGMENT,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import xxhash
 
-from olaf_core.wire.layers import Kind
+from olaf_core.wire.codes import Kind
 from olaf_core.wire.layouts import BLOCK, PATCH, Message
 
 
