@@ -17,6 +17,7 @@ from olaf_ps.scales import Scales
 from olaf_pulse import block
 
 LINK_SHARE = 0.9
+_SHARDS_AT_ONCE = 64
 _REPEAT_US = 15_000  # Workers behind one link lose the same packet, and all ask at once.
 
 
@@ -34,23 +35,23 @@ class Downlink:
         self._us_per_byte = 8e6 / (rate_bps * LINK_SHARE)
         self._counts = counts
         self._header = header
-        self._patches: deque[bytes] = deque()
+        self._patch: Iterator[bytes] = iter(())
+        self._next = b""  # Of the patch, unless all has been sent.
         self._repairs: deque[bytes] = deque()
         self._repaired_us: dict[tuple[int, int], float] = {}
         self.free_at_us = 0.0
 
     @property
     def is_sending_version(self) -> bool:
-        return bool(self._patches)
+        return bool(self._next)
 
     @property
     def is_idle(self) -> bool:
-        return not (self._patches or self._repairs)
+        return not (self._next or self._repairs)
 
     def publish(self, base: Version, version: Version) -> None:
-        spans = map(self._sharding.span, range(self._sharding.view_shards))
-        blocks = enumerate(block.encode(base.view[span], version.view[span]) for span in spans)
-        self._patches.extend(self._datagrams(version, base.hash, blocks))
+        self._patch = self._datagrams(version, base.hash, enumerate(self._blocks(base, version)))
+        self._next = next(self._patch)
 
     def repair(self, version: Version, shards: Iterable[int], now_us: int) -> None:
         self._repaired_us = {key: us for key, us in self._repaired_us.items() if us > now_us}
@@ -74,15 +75,25 @@ class Downlink:
 
     def due(self, now_us: int) -> Iterator[bytes]:
         while not self.is_idle and self.free_at_us <= now_us:
-            datagram = (self._repairs or self._patches).popleft()
+            if self._repairs:
+                datagram = self._repairs.popleft()
+            else:
+                datagram, self._next = self._next, next(self._patch, b"")
             self.charge(datagram, now_us)
             self._counts["patch_bytes"] += len(datagram)
             yield datagram
 
+    def _blocks(self, base: Version, version: Version) -> Iterator[bytes]:
+        """Encoded as the link takes them, so that a large model does not hold up credits."""
+        width = self._sharding.values
+        for start in range(0, len(version.view), _SHARDS_AT_ONCE * width):
+            span = slice(start, start + _SHARDS_AT_ONCE * width)
+            yield from block.encode_all(base.view[span], version.view[span], width)
+
     def _datagrams(
         self, version: Version, base_hash: int, blocks: Iterable[tuple[int, bytes]]
     ) -> Iterator[bytes]:
-        scales = self._scales.current
+        scales = self._scales.current.data
         return pack_patch(
             (ShardBlock(s, scales[s] if s < len(scales) else 0, data) for s, data in blocks),
             self._sharding.max_datagram_bytes,

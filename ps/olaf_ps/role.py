@@ -8,6 +8,7 @@ from threading import Event, Lock
 
 from olaf_core.checkpoint import Checkpoint
 from olaf_core.clock import now_us
+from olaf_core.native import preload
 from olaf_core.plan import JobPlan
 from olaf_core.udp import Peer, UdpSocket
 from olaf_core.wire.serial import new_epoch
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 def run_server(job: JobPlan, checkpoint_path: Path, stop: Event) -> None:
     """Goes on from the checkpoint, and leaves a newer one in its place."""
     server, lock = ParameterServer(job, Checkpoint.load(checkpoint_path), new_epoch()), Lock()
+    preload()
     site = job.site
     host, _, grpc_port = site.grpc.rpartition(":")
     with (
@@ -48,9 +50,8 @@ def run_server(job: JobPlan, checkpoint_path: Path, stop: Event) -> None:
 
 def _exchange(server: ParameterServer, udp: UdpSocket, switch: Peer | None) -> Peer | None:
     """Answers go to where the switch was last heard, which may be a NAT's address."""
-    for datagram, peer in udp.waiting():
-        if server.receive(datagram, now_us()):
-            switch = peer
+    if (index := server.receive_all(udp.read(), now_us())) is not None:
+        switch = udp.sender_of(index)
     outgoing = server.poll(now_us())
     if switch:
         udp.send(outgoing, switch)

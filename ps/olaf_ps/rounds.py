@@ -63,6 +63,11 @@ class Rounds:
         elif round_.missing:
             round_.call_at_us = min(round_.call_at_us, now_us + self._gap_us)
 
+    @property
+    def are_kept(self) -> bool:
+        """If not, `take` passes every segment that is of no round, and need not see it."""
+        return bool(self._rounds) or self._is_mid_round
+
     def take(self, segment: Message, now_us: int) -> bool:
         """False if the server has had this shard of this round."""
         round_ = self._rounds.get(segment.cluster)
@@ -105,7 +110,7 @@ class Rounds:
         return min([r.call_at_us for r in self._rounds.values()]) if self._rounds else math.inf
 
     def _begin(self, cluster: int, version: int, now_us: int) -> None:
-        round_ = _Round(version, self._members(cluster), self._scales.current, now_us)
+        round_ = _Round(version, self._members(cluster), self._scales.current.tolist(), now_us)
         round_.patience_us = self._gap_us + _LEAD_MARGIN * self._leads_us.get(cluster, 0)
         self._rounds[cluster] = round_
 

@@ -6,17 +6,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from olaf_core.age import Sawtooth
 from olaf_core.checkpoint import Checkpoint
+from olaf_core.datagrams import Datagrams
 from olaf_core.model import ModelShape
 from olaf_core.plan import JobPlan
-from olaf_core.status import ClusterStatus, ServerStatus
-from olaf_core.teeth import Deliveries, Teeth
+from olaf_core.status import ServerStatus
+from olaf_core.teeth import Teeth
 from olaf_core.timing import ACK_SHARE, BURST_US, Timing
-from olaf_core.wire import Kind, Verdict
+from olaf_core.wire import Flag, Kind, Verdict
 from olaf_core.wire.lanes import WORD_BYTES, reward_to_wire
 from olaf_core.wire.layouts import ACK, FRAMING_BYTES, PROBE, WELCOME, Message, parse
-from olaf_core.wire.serial import ReplayWindow, ahead, wrap
+from olaf_core.wire.serial import ahead, wrap
+from olaf_ps.ages import Ages
+from olaf_ps.arrivals import Arrivals, Outcome
 from olaf_ps.downlink import Downlink
 from olaf_ps.roster import Roster
 from olaf_ps.rounds import Rounds
@@ -24,6 +26,8 @@ from olaf_ps.scales import INITIAL_SCALE
 from olaf_ps.trainer import Trainer
 
 _ORIGIN = ("switch_id", "port", "mac", "ip", "udp_port", "cluster", "worker", "asked_us")
+_IN_ROUND = Flag.IN_ROUND.value
+_MEAN_REWARD_US = 10
 
 
 class ParameterServer:
@@ -40,12 +44,11 @@ class ParameterServer:
         )
         self._rounds = Rounds(job, self.roster, self.trainer.scales, self._header)
         self._hop_epoch = 0
-        self._arrivals = ReplayWindow()
-        self._ages: dict[int, tuple[Sawtooth, Sawtooth]] = {}
-        self._deliveries = Deliveries(
-            job.settings.label, len(job.settings.clusters), job.sharding.shards
-        )
+        self._single = Datagrams(1)
+        self._arrivals = Arrivals(job.sharding)
+        self._ages = Ages(job)
         self._mean_rewards: dict[int, int] = {}
+        self._mean_rewards_due_us: dict[int, int] = {}
         self._owed_acks: OrderedDict[int, None] = OrderedDict()
         self._answers: list[bytes] = []
         self._ack_due_us = 0.0
@@ -56,30 +59,26 @@ class ParameterServer:
 
     def receive(self, datagram: bytes, now_us: int) -> bool:
         """True if it came from the switch as it is now, which is then where answers go."""
-        self.counts["bytes_up"] += FRAMING_BYTES + len(datagram)
-        message, body = parse(datagram) or (None, b"")
-        if message is None or message.job != self._job.number or message.kind >= Kind.ACK:
-            self.counts["unknown"] += 1
-            return False
-        if not self._is_current_hop(message.epoch):
-            self.counts["outdated"] += 1
-            return False
-        if message.kind == Kind.JOIN:
-            if self._may_welcome(message, now_us):
-                self._answers.append(self._welcome(message, now_us))
-        elif message.kind == Kind.PROBE:
-            self._answers.append(PROBE.pack(kind=Kind.ECHO, **self._answer(message, now_us)))
-        elif message.server_epoch != self.epoch or self._finished_us is not None:
-            self.counts["outdated"] += 1
-        elif message.kind == Kind.SEGMENT:
-            self.counts[self._take_segment(message, body, now_us)] += 1
-        elif message.kind == Kind.REPORT:
-            self._take_report(message, body, now_us)
-        elif message.kind == Kind.READY:
-            self._rounds.ask(message.cluster, self.trainer.history.newest.number, now_us)
-        else:
-            self._take_repair(message, body, now_us)
-        return True
+        return self.receive_all(self._single.hold(datagram), now_us) is not None
+
+    def receive_all(self, datagrams: Datagrams, now_us: int) -> int | None:
+        """Returns the index of the last that came from the switch as it is now, if any did."""
+        lengths, index, last = datagrams.lengths, 0, None
+        if lengths:
+            self.counts["bytes_up"] += FRAMING_BYTES * len(lengths) + sum(lengths)
+        while index < len(lengths):
+            message, body = parse(datagrams[index]) or (None, b"")
+            if message is None or message.job != self._job.number or message.kind >= Kind.ACK:
+                self.counts["unknown"] += 1
+            elif not self._is_current_hop(message.epoch):
+                self.counts["outdated"] += 1
+            elif message.kind == Kind.SEGMENT and self._is_for_this_life(message):
+                last = index = index + self._take_segments(datagrams, index, now_us) - 1
+            else:
+                self._take_message(message, body, now_us)
+                last = index
+            index += 1
+        return last
 
     def poll(self, now_us: int) -> list[bytes]:
         """The datagrams to send now: credits first, then as many patches as the link allows."""
@@ -124,16 +123,14 @@ class ParameterServer:
             reward=self.roster.mean_of("reward", now_us),
             loss=self.roster.mean_of("loss", now_us),
             counts=dict(sorted(self.counts.items())),
-            clusters=tuple(
-                ClusterStatus(number=number, aom=aom.summary(now_us), silence=gap.summary(now_us))
-                for number, (aom, gap) in sorted(self._ages.items())
-            ),
+            clusters=self._ages.statuses(now_us),
             workers=self.roster.statuses(),
             is_finished=self._finished_us is not None,
         )
 
     def teeth(self, now_us: int) -> tuple[Teeth, ...]:
-        return self._deliveries.teeth(now_us if self._finished_us is None else self._finished_us)
+        now_us = now_us if self._finished_us is None else self._finished_us
+        return self._ages.deliveries.teeth(now_us)
 
     @property
     def _has_news(self) -> bool:
@@ -145,45 +142,60 @@ class ParameterServer:
 
     def _is_current_hop(self, epoch: int) -> bool:
         if self._hop_epoch == 0 or ahead(epoch, self._hop_epoch) > 0:
-            self._hop_epoch, self._arrivals = epoch, ReplayWindow()
+            self._hop_epoch = epoch
+            self._arrivals.begin_epoch()
         return epoch == self._hop_epoch
 
-    def _take_segment(self, segment: Message, body: bytes, now_us: int) -> str:
-        """Returns what became of it."""
-        if not self.trainer.is_intact(segment, body):
-            return "corrupt"
-        if not self._arrivals.accept(segment.seq):
-            return "duplicate"
-        self._owed_acks[segment.cluster] = None
-        if not self._rounds.take(segment, now_us):
-            return "repeated"
-        aom, silence = self._ages_of(segment.cluster, now_us)
-        silence.deliver(segment.shard, now_us, now_us)
-        if not self.trainer.apply(segment, body, self.roster.env_steps):
-            return "stale"
-        aom.deliver(segment.shard, segment.generated_us, now_us)
-        self._deliveries.add(segment.cluster, segment.shard, segment.generated_us, now_us)
-        return "applied"
+    def _is_for_this_life(self, message: Message) -> bool:
+        return bool(message.server_epoch == self.epoch and self._finished_us is None)
+
+    def _take_segments(self, datagrams: Datagrams, first: int, now_us: int) -> int:
+        """Takes the run that begins at `first`, and returns its length."""
+        arrivals, run = self._arrivals, self._arrivals.run
+        length = arrivals.screen(datagrams, first)
+        for cluster in arrivals.clusters:
+            self._owed_acks[cluster] = None
+            self._ages.begin(cluster, now_us)
+        if self._rounds.are_kept or run.flags & _IN_ROUND:
+            for index, segment in arrivals.accepted():
+                if not self._rounds.take(segment, now_us):
+                    arrivals.refuse(index, Outcome.REPEATED)
+        self.trainer.apply(run, self.roster.env_steps)
+        self._ages.take(run, now_us)
+        arrivals.count_into(self.counts)
+        return length
+
+    def _take_message(self, message: Message, body: bytes, now_us: int) -> None:
+        if message.kind == Kind.JOIN:
+            if self._may_welcome(message, now_us):
+                self._answers.append(self._welcome(message, now_us))
+        elif message.kind == Kind.PROBE:
+            self._answers.append(PROBE.pack(kind=Kind.ECHO, **self._answer(message, now_us)))
+        elif not self._is_for_this_life(message):
+            self.counts["outdated"] += 1
+        elif message.kind == Kind.REPORT:
+            self._take_report(message, body, now_us)
+        elif message.kind == Kind.READY:
+            self._rounds.ask(message.cluster, self.trainer.history.newest.number, now_us)
+        else:
+            self._take_repair(message, body, now_us)
 
     def _take_report(self, report: Message, body: bytes, now_us: int) -> None:
         version = self.trainer.history.find(report.version)
         self.roster.take(report, body, version.hash if version else None, now_us)
-        mean_reward = self.roster.mean_of("reward", now_us, report.cluster)
-        self._mean_rewards[report.cluster] = reward_to_wire(mean_reward or 0.0)
+        if now_us >= self._mean_rewards_due_us.get(report.cluster, 0):
+            # A mean reads every worker's report, so with many workers it is taken less often.
+            pairs = len(self.roster.members) * len(self._mean_rewards)
+            self._mean_rewards_due_us[report.cluster] = now_us + _MEAN_REWARD_US * pairs
+            mean_reward = self.roster.mean_of("reward", now_us, report.cluster)
+            self._mean_rewards[report.cluster] = reward_to_wire(mean_reward or 0.0)
         if report.updates_sent:
-            self._ages_of(report.cluster, now_us)  # So that a starved cluster is seen to age.
+            self._ages.begin(report.cluster, now_us)  # So that a starved cluster is seen to age.
 
     def _take_repair(self, repair: Message, body: bytes, now_us: int) -> None:
         if version := self.trainer.history.find(repair.version):
             shards = np.frombuffer(body, ">u2", len(body) // 2).tolist()
             self._downlink.repair(version, shards, now_us)
-
-    def _ages_of(self, cluster: int, now_us: int) -> tuple[Sawtooth, Sawtooth]:
-        if cluster not in self._ages:
-            shards = self._job.sharding.shards
-            self._ages[cluster] = Sawtooth(shards, now_us), Sawtooth(shards, now_us)
-            self._deliveries.begin(cluster, now_us)
-        return self._ages[cluster]
 
     def _acks(self, now_us: int) -> Iterator[bytes]:
         while self._owed_acks and self._ack_due_us <= now_us:

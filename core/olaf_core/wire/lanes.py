@@ -5,6 +5,8 @@ So lanes are never negative, and a sum of segments cannot carry from one lane in
 long as the sum of their biases stays within MAX_BIAS.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,9 +21,20 @@ REWARD_UNIT = 1 / 1024
 MAX_REWARD = (2**31 - 1) * REWARD_UNIT
 
 PerRow = int | NDArray[np.int64]
+Whole = Any
+"""An integer in compiled code, or an array of them."""
 
-# Odd, so that no error in one lane goes unseen, and all different, so that no swap does.
-_WEIGHTS = (2 * np.arange(MAX_WORDS * WORD_LANES, dtype=np.uint32) + 1) * 0x9E3779B1
+
+def lane_weight(index: Whole) -> Whole:
+    """Odd, so that no error in one lane goes unseen, and all different, so that no swap does."""
+    return (2 * index + 1) * 0x9E3779B1
+
+
+def header_check(shard: Whole, scale: Whole, bias: Whole, contributors: Whole) -> Whole:
+    return (2 * (256 * shard + scale) + 1) * contributors + (bias << 16)
+
+
+_WEIGHTS = lane_weight(np.arange(MAX_WORDS * WORD_LANES, dtype=np.uint32))
 
 
 def check_of(
@@ -34,8 +47,7 @@ def check_of(
 ) -> NDArray[np.int64]:
     """The check of one segment, or of one per row. The checks of merged segments add up."""
     weighted = lanes.astype(np.uint32, copy=False).dot(_WEIGHTS[: lanes.shape[-1]])
-    place = 2 * (256 * shard + scale) + 1
-    headers = place * contributors + 2**16 * bias
+    headers = header_check(shard, scale, bias, contributors)
     check: NDArray[np.int64] = (weighted.astype(np.int64) + headers) % 2**32
     return check
 

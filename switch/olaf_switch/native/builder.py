@@ -13,7 +13,7 @@ Value: TypeAlias = Any
 Block: TypeAlias = Any
 
 BOOL, BYTE, WORD = ir.IntType(1), ir.IntType(8), ir.IntType(64)
-POINTER = ir.PointerType()
+POINTER, DOUBLE = ir.PointerType(), ir.DoubleType()
 
 
 def constant(value: int, bits: int = 64) -> Value:
@@ -58,7 +58,7 @@ class Builder(ir.IRBuilder):  # type: ignore[misc]
         if slot.inline:
             return pointer
         if slot.kind is not int:
-            return self.read(pointer, POINTER)
+            return self.read(pointer, DOUBLE if slot.kind is float else POINTER)
         return self.resize(self.read(pointer, ir.IntType(slot.bits)), 64)
 
     def set(self, struct: Value, slot: Any, value: Value | int) -> None:

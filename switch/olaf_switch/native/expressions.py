@@ -6,9 +6,10 @@ from typing import Any, NamedTuple, get_type_hints
 
 from llvmlite import ir
 
-from olaf_switch.native.builder import POINTER, WORD, Builder, Value, constant
+from olaf_switch.native import reals
+from olaf_switch.native.builder import DOUBLE, POINTER, WORD, Builder, Value, constant
 from olaf_switch.native.libc import CFunction
-from olaf_switch.native.memory import Pointer, kind_of
+from olaf_switch.native.memory import Pointer, Reals, kind_of
 
 _ARITHMETIC = {
     ast.Add: "add",
@@ -37,11 +38,11 @@ _COMPARISONS = {
 class Typed(NamedTuple):
     value: Value
     kind: Any
-    """`int`, or a subclass of `Pointer`."""
+    """`int`, `float`, or a subclass of `Pointer`."""
 
 
 def llvm_type(kind: type) -> ir.Type:
-    return WORD if kind is int else POINTER
+    return {int: WORD, float: DOUBLE}.get(kind, POINTER)
 
 
 class Expressions:
@@ -77,8 +78,7 @@ class Expressions:
             case ast.Attribute(owner, name):
                 return self._field(self.evaluate(owner), name)
             case ast.Subscript(owner, index):
-                element = self.offset(self.evaluate(owner), self.evaluate(index))
-                return self._integer(builder.read(element.value, ir.IntType(element.kind.SIZE * 8)))
+                return self._element(self.offset(self.evaluate(owner), self.evaluate(index)))
             case ast.Call(callee, args, []):
                 return self._call(callee, [self.evaluate(arg) for arg in args])
             case _:
@@ -92,12 +92,13 @@ class Expressions:
             case ast.UnaryOp(ast.Not(), operand):
                 return self._integer(builder.not_(self.truth(operand)))
             case ast.UnaryOp(ast.USub(), operand):
-                return Typed(builder.neg(self.evaluate(operand).value), int)
+                return self._arithmetic(
+                    Typed(constant(-1), int), ast.Mult(), self.evaluate(operand)
+                )
             case ast.UnaryOp(ast.Invert(), operand):
                 return Typed(builder.not_(self.evaluate(operand).value), int)
             case ast.Compare(left, [comparison], [right]):
-                a, b = self.evaluate(left).value, self.evaluate(right).value
-                return self._integer(builder.icmp_signed(_COMPARISONS[type(comparison)], a, b))
+                return self._compare(self.evaluate(left), comparison, self.evaluate(right))
             case ast.BoolOp(connective, [first, *rest]):
                 more = ast.BoolOp(connective, rest) if rest else ast.Constant(True)
                 if rest and isinstance(connective, ast.Or):
@@ -112,7 +113,23 @@ class Expressions:
         return Typed(self.builder.resize(value, 64), int)
 
     def _constant(self, node: ast.expr) -> Typed:
-        return Typed(constant(int(eval(ast.unparse(node), self.namespace))), int)
+        value = eval(ast.unparse(node), self.namespace)
+        if isinstance(value, float):
+            return Typed(ir.Constant(DOUBLE, value), float)
+        return Typed(constant(int(value)), int)
+
+    def _element(self, pointer: Typed) -> Typed:
+        if issubclass(pointer.kind, Reals):
+            return Typed(reals.load(self.builder, pointer.value, pointer.kind), float)
+        return self._integer(self.builder.read(pointer.value, ir.IntType(pointer.kind.SIZE * 8)))
+
+    def _compare(self, left: Typed, comparison: ast.cmpop, right: Typed) -> Typed:
+        builder, sign = self.builder, _COMPARISONS[type(comparison)]
+        if float not in (left.kind, right.kind):
+            return self._integer(builder.icmp_signed(sign, left.value, right.value))
+        compare = builder.fcmp_unordered if sign == "!=" else builder.fcmp_ordered
+        a, b = reals.real(builder, left.value), reals.real(builder, right.value)
+        return self._integer(compare(sign, a, b))
 
     def _field(self, struct: Typed, name: str) -> Typed:
         if name == "address":
@@ -121,6 +138,8 @@ class Expressions:
         return Typed(self.builder.get(struct.value, slot), slot.kind)
 
     def _arithmetic(self, left: Typed, operator: ast.operator, right: Typed) -> Typed:
+        if float in (left.kind, right.kind) or isinstance(operator, ast.Div):
+            return Typed(reals.arithmetic(self.builder, left.value, operator, right.value), float)
         if left.kind is not int and isinstance(operator, ast.Add):
             return self.offset(left, right)
         instruction = getattr(self.builder, _ARITHMETIC[type(operator)])
@@ -142,10 +161,15 @@ class Expressions:
         builder, values = self.builder, [arg.value for arg in args]
         if not isinstance(callee, ast.Name) or callee.id in self.variables:
             return Typed(builder.call_pointer(self.evaluate(callee).value, values), int)
-        if callee.id in ("min", "max"):
+        if callee.id in ("min", "max") and all(arg.kind is not float for arg in args):
             first_wins = builder.icmp_signed("<" if callee.id == "min" else ">", *values)
             return Typed(builder.select(first_wins, *values), int)
-        target = self.namespace[callee.id]
+        target = eval(callee.id, self.namespace)
+        if target in reals.INTRINSICS:
+            if target is abs and args[0].kind is int:
+                raise SyntaxError("not in the native subset: abs of an integer")
+            result = reals.intrinsic(builder, reals.INTRINSICS[target], values)
+            return Typed(result, float if result.type == DOUBLE else int)
         if isinstance(target, CFunction):
             return Typed(builder.call_c(target, *values), int)
         if isinstance(target, type):

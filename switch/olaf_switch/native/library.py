@@ -21,11 +21,13 @@ _llvm_lock = threading.Lock()
 class Library:
     """Loaded machine code. `build` makes its module, and runs only if the cache has none."""
 
-    def __init__(self, identity: bytes, build: Callable[[], Any]) -> None:
-        key = hashlib.sha256(_toolchain_digest() + identity).hexdigest()
+    def __init__(
+        self, identity: bytes, build: Callable[[], Any], *, vectorise: bool = False
+    ) -> None:
+        key = hashlib.sha256(_toolchain_digest() + bytes([vectorise]) + identity).hexdigest()
         object_code = object_cache.read(key)
         if object_code is None:
-            object_code = _compile(str(build()))
+            object_code = _compile(str(build()), vectorise)
             object_cache.write(key, object_code)
         with _llvm_lock:
             self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
@@ -40,14 +42,14 @@ class Library:
         return code
 
 
-def _compile(assembly: str) -> bytes:
+def _compile(assembly: str, vectorise: bool) -> bytes:
     with _llvm_lock:
         machine = _target_machine()
         module = llvm.parse_assembly(assembly)
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()
         options = llvm.create_pipeline_tuning_options(speed_level=2)
-        options.loop_vectorization = options.loop_interleaving = False
+        options.loop_vectorization = options.loop_interleaving = vectorise
         passes = llvm.create_pass_builder(machine, options)
         passes.getModulePassManager().run(module, passes)
         return bytes(machine.emit_object(module))

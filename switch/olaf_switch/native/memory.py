@@ -70,8 +70,32 @@ class Bytes(Integers):
     pass
 
 
+class Shorts(Integers):
+    SIZE = 2
+
+
 class Words(Integers):
     SIZE = WORD_BYTES
+
+
+class Reals(Pointer):
+    """An array of floats. As in Python, they are read as doubles, whatever their size."""
+
+    C_TYPE: ClassVar[Any]
+
+    def __getitem__(self, index: int) -> float:
+        return float(self.C_TYPE.from_address(self.address + index * self.SIZE).value)
+
+    def __setitem__(self, index: int, value: float) -> None:
+        self.C_TYPE.from_address(self.address + index * self.SIZE).value = value
+
+
+class Singles(Reals):
+    SIZE, C_TYPE = 4, ctypes.c_float
+
+
+class Doubles(Reals):
+    SIZE, C_TYPE = 8, ctypes.c_double
 
 
 class Code(Pointer):
@@ -107,14 +131,17 @@ class Slot:
             return self
         if self.inline:
             return self.kind(Bytes(struct) + self.offset)
-        value = _C_TYPES[self.bits].from_address(struct.address + self.offset).value
-        if self.kind is int:
+        value = self._cell(struct).value
+        if self.kind in (int, float):
             return value
         return self.kind(value) if value else None
 
-    def __set__(self, struct: Pointer, value: Pointer | int | None) -> None:
-        word = value.address if isinstance(value, Pointer) else value or 0
-        _C_TYPES[self.bits].from_address(struct.address + self.offset).value = word
+    def __set__(self, struct: Pointer, value: Pointer | float | None) -> None:
+        self._cell(struct).value = value.address if isinstance(value, Pointer) else value or 0
+
+    def _cell(self, struct: Pointer) -> Any:
+        c_type = ctypes.c_double if self.kind is float else _C_TYPES[self.bits]
+        return c_type.from_address(struct.address + self.offset)
 
 
 class Struct(Pointer):
@@ -134,10 +161,10 @@ class Struct(Pointer):
 
 
 def kind_of(hint: Any) -> type:
-    """The class behind an annotation: `int`, or a kind of pointer."""
+    """The class behind an annotation: `int`, `float`, or a kind of pointer."""
     while get_origin(hint) is not None:
         hint = get_args(hint)[0]
-    return hint if issubclass(hint, Pointer) else int
+    return hint if issubclass(hint, Pointer | float) else int
 
 
 def round_up(size: int, multiple: int) -> int:

@@ -1,8 +1,9 @@
 """Translates Python functions to LLVM, given that they keep to a C-like subset.
 
-Every value is a wrapping 64-bit integer or a pointer from `memory`. Functions are annotated, and
-use assignment, `if`, `while`, `for` over `range`, `min`, `max`, module constants, and calls to
-each other and to `libc`. `//` and `%` take their operands as unsigned.
+Every value is a wrapping 64-bit integer, a double, or a pointer from `memory`. Functions are
+annotated, and use assignment, `if`, `while`, `for` over `range`, `min`, `max`, module constants,
+and calls to each other, to `libc` and to what `reals` lists. `//` and `%` take their operands as
+unsigned. Only arithmetic turns an integer into a float.
 """
 
 import ast
@@ -12,9 +13,10 @@ from typing import Any, get_type_hints
 
 from llvmlite import ir
 
-from olaf_switch.native.builder import POINTER, WORD, Block, Builder, constant
+from olaf_switch.native import reals
+from olaf_switch.native.builder import WORD, Block, Builder, constant
 from olaf_switch.native.expressions import Expressions, Typed, llvm_type
-from olaf_switch.native.memory import kind_of
+from olaf_switch.native.memory import Reals, kind_of
 
 
 def translate(module: ir.Module, function: Callable[..., Any]) -> ir.Function:
@@ -125,14 +127,23 @@ class _Statements(Expressions):
                 if name not in self.variables:
                     self.variables[name] = Typed(builder.local(source.value.type), source.kind)
                 variable = self.variables[name]
-                if (variable.kind is int) == (source.value.type == POINTER):
-                    raise TypeError(f"{name} holds both an integer and a pointer")
+                if llvm_type(variable.kind) != source.value.type:
+                    raise TypeError(f"{name} holds more than one of integer, float and pointer")
                 builder.write(variable.value, source.value)
             case ast.Attribute(owner, name):
                 struct = self.evaluate(owner)
-                builder.set(struct.value, getattr(struct.kind, name), source.value)
+                slot = getattr(struct.kind, name)
+                value = reals.real(builder, source.value) if slot.kind is float else source.value
+                builder.set(struct.value, slot, value)
             case ast.Subscript(owner, index):
                 element = self.offset(self.evaluate(owner), self.evaluate(index))
-                builder.write(element.value, builder.resize(source.value, element.kind.SIZE * 8))
+                self._store(element, source)
             case _:
                 raise SyntaxError(f"not in the native subset: {ast.unparse(target)}")
+
+    def _store(self, element: Typed, source: Typed) -> None:
+        builder = self.builder
+        if issubclass(element.kind, Reals):
+            reals.store(builder, element.value, element.kind, source.value)
+        else:
+            builder.write(element.value, builder.resize(source.value, element.kind.SIZE * 8))
