@@ -108,6 +108,7 @@ class ServerSite(BaseModel, frozen=True, extra="forbid"):
     """The address to bind, if not the one that others use."""
     buffer: Endpoint | None = None
     """Where the in-memory buffer serves, for a job that needs one."""
+    buffer_listen_ip: Ip | None = None
 
 
 class Sites(BaseModel, frozen=True, extra="forbid"):

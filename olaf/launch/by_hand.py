@@ -4,9 +4,7 @@ import logging
 import time
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from pathlib import Path
 
-from olaf.launch.launcher import Role
 from olaf_core.experiment import Experiment
 from olaf_core.plan import Plan
 from olaf_core.server_api import ServerClient, ServerUnreachableError
@@ -24,9 +22,6 @@ class ByHand:
 
     def sites(self, experiment: Experiment, stack: ExitStack) -> Sites:
         return self.given
-
-    def roles(self, plan: Plan, plan_path: Path) -> list[Role]:
-        return []
 
 
 class RemoteRoles:

@@ -1,12 +1,9 @@
 """Stores to test on: a folder, and SeaweedFS on loopback. Only outside CI may `weed` be missing."""
 
-import json
 import os
-import shutil
 import socket
-import subprocess
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from importlib.util import find_spec
 from uuid import uuid4
 
@@ -14,9 +11,7 @@ import pytest
 
 from olaf_pulse.store import StoreError
 from olaf_pulse.store.store import Store
-
-KEYS = {"AWS_ACCESS_KEY_ID": "test-key-id", "AWS_SECRET_ACCESS_KEY": "test-secret"}
-SERVICES = ("master", "volume", "filer", "s3")
+from tests.servers import S3_KEYS, missing, s3_server
 
 
 @pytest.fixture(autouse=True)
@@ -33,67 +28,22 @@ def _no_settings_of_the_user(monkeypatch, tmp_path):
         yield
 
 
-def missing(what):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
-
-
 @pytest.fixture(scope="session")
 def s3_client():
     if not find_spec("obstore"):
         missing("the s3 extra")
 
 
-def free_ports(count):
-    with ExitStack() as stack:
-        listeners = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [listener.getsockname()[1] for listener in listeners]
-
-
 @pytest.fixture(scope="session")
 def seaweed(s3_client, tmp_path_factory):
     """The address of its S3 service."""
-    if not (weed := shutil.which("weed")):
-        missing("SeaweedFS (`weed`) on PATH")
-    folder = tmp_path_factory.mktemp("seaweed")
-    credentials = [dict(zip(("accessKey", "secretKey"), KEYS.values(), strict=True))]
-    user = {
-        "name": "test",
-        "credentials": credentials,
-        "actions": ["Admin", "Read", "Write", "List"],
-    }
-    (folder / "s3.json").write_text(json.dumps({"identities": [user]}))
-    flags = [f"{service}.{port}" for service in SERVICES for port in ("port", "port.grpc")]
-    ports = dict(zip(flags, free_ports(len(flags)), strict=True))
-    command = [
-        *(weed, "server", "-s3", "-dir=.", "-s3.config=s3.json", "-master.telemetry=false"),
-        *("-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3.port.iceberg=0", "-volume.minFreeSpace=0"),
-        *("-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"),
-        *("-master.volumeSizeLimitMB=64", "-volume.max=32"),
-        *(f"-{flag}={port}" for flag, port in ports.items()),
-    ]
-    with (folder / "log").open("w") as log:
-        home = {"HOME": str(folder)}  # So that it finds none of the user's settings or keys.
-        server = subprocess.Popen(command, cwd=folder, env=home, stdout=log, stderr=log)
-    try:
-        while server.poll() is None:
-            with (
-                suppress(ConnectionError),
-                socket.create_connection(("127.0.0.1", ports["s3.port"])),
-            ):
-                break
-            time.sleep(0.2)
-        assert server.poll() is None, (folder / "log").read_text()
-        yield f"http://127.0.0.1:{ports['s3.port']}"
-    finally:
-        server.kill()
-        server.wait()
+    with s3_server(tmp_path_factory.mktemp("seaweed")) as address:
+        yield address
 
 
 @pytest.fixture
 def s3_url(seaweed, monkeypatch):
-    for name, value in {**KEYS, "AWS_ENDPOINT_URL": seaweed}.items():
+    for name, value in {**S3_KEYS, "AWS_ENDPOINT_URL": seaweed}.items():
         monkeypatch.setenv(name, value)
     for _ in range(100):  # The first write makes the bucket, once a volume is ready.
         with suppress(StoreError):

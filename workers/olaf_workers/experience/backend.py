@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, Self
 
+from pydantic import TypeAdapter
+
 from olaf_core.errors import RunError
 from olaf_core.plan import JobPlan
 from olaf_workers.experience.batch import Batch
 
-OUTCOMES = ("acknowledged", "expired", "lagged", "overflowed", "abandoned")
 MAX_DELIVERY_BATCHES = 4096
 RECENT_WEIGHT = 0.1
 """Of each delivered batch, in the moving mean of their ages."""
@@ -47,6 +48,9 @@ class Backlog:
     """Evicted by `max_deliveries`."""
     redelivered: int = 0
     """Not an outcome: each of these has one of the five as well."""
+
+
+BACKLOG = TypeAdapter(Backlog)
 
 
 class Limits(NamedTuple):

@@ -49,6 +49,7 @@ class Batch:
 
     def encode(self) -> bytes:
         _check_counts(self.trajectories, self.steps, len(self.arrays))
+        _check_size(sum(array.nbytes for array in self.arrays.values()))
         counts = self.trajectories, self.steps
         origin = self.version, self.server_epoch, self.generator, self.ended_us
         try:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
 from threading import Event, Lock
 from typing import Self
 
@@ -159,7 +160,19 @@ def buffer_address(job: JobPlan) -> str:
     return job.site.buffer
 
 
+def run_name(job: JobPlan) -> str:
+    """What keeps the processes of another run or job out."""
+    return f"{job.run_id}:{job.number}"
+
+
 def open_buffer(job: JobPlan) -> Buffer:
     """Connects when first used."""
     limits = Limits.of(job)
-    return Buffer(RemoteBackend(job, buffer_address(job)), limits)
+    url = job.settings.buffer.url
+    if url is None:
+        return Buffer(RemoteBackend(buffer_address(job), run_name(job)), limits)
+    if not find_spec("redis"):
+        raise InputError("buffer.url needs the Redis client; pip install 'olaf-rl[redis]'")
+    from olaf_workers.experience.streams import StreamsBackend
+
+    return Buffer(StreamsBackend(url, run_name(job), limits), limits)

@@ -44,11 +44,13 @@ class Line:
 
     @property
     def has_room(self) -> bool:
-        counts, limits = self._counts, self._limits
-        return not self._waiting or (
+        if not self._waiting:
+            return True
+        counts, limits, first = self._counts, self._limits, self._waiting[0]
+        return (
             counts["steps"] < limits.ahead_steps
-            and counts["trajectories"] + counts["held"] < limits.trajectories
-            and counts["bytes"] + len(self._waiting[0].data) <= limits.bytes
+            and counts["trajectories"] + counts["held"] + first.trajectories <= limits.trajectories
+            and counts["bytes"] + len(first.data) <= limits.bytes
         )
 
     def store(self, batch: Batch, data: bytes, now_us: int) -> None:

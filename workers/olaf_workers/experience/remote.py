@@ -3,12 +3,10 @@
 import struct
 
 import grpc
-from pydantic import TypeAdapter
 
 from olaf_core.channels import open_channel, tls_hint
 from olaf_core.errors import RunError
-from olaf_core.plan import JobPlan
-from olaf_workers.experience.backend import Backlog, BufferUnreachableError, Demand, Parcel
+from olaf_workers.experience.backend import BACKLOG, Backlog, BufferUnreachableError, Demand, Parcel
 from olaf_workers.experience.batch import MAX_BYTES, Batch
 
 SERVICE = "olaf.v1.Buffer"
@@ -17,7 +15,6 @@ RECEIPT_BYTES = 8
 WAIT_REQUEST = struct.Struct("!d")
 TAKE_REQUEST = struct.Struct("!QQIId")
 PARCEL_HEADER = struct.Struct(f"!{RECEIPT_BYTES}sQ")
-BACKLOG = TypeAdapter(Backlog)
 
 _QUICK_S = 3.0
 _BULK_S = 30.0
@@ -33,14 +30,10 @@ _OPTIONS = [
 ]
 
 
-def run_name(job: JobPlan) -> str:
-    return f"{job.run_id}:{job.number}"
-
-
 class RemoteBackend:
-    def __init__(self, job: JobPlan, address: str) -> None:
+    def __init__(self, address: str, run_name: str) -> None:
         self._address = address
-        self._metadata = ((RUN_KEY, run_name(job)),)
+        self._metadata = ((RUN_KEY, run_name),)
         self._channel = open_channel(address, _OPTIONS)
 
     def store(self, batch: Batch, data: bytes) -> bool:

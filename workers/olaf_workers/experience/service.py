@@ -10,7 +10,7 @@ import grpc
 from olaf_core.channels import listen
 from olaf_core.experiment.job import MAX_GENERATORS, MAX_WORKERS
 from olaf_workers.experience import remote
-from olaf_workers.experience.backend import Demand
+from olaf_workers.experience.backend import BACKLOG, Demand
 from olaf_workers.experience.batch import MAX_BYTES, Batch, BatchError
 from olaf_workers.experience.memory import MemoryBackend
 
@@ -42,7 +42,7 @@ class _Service:
         return b""
 
     def backlog(self, _request: bytes) -> bytes:
-        return remote.BACKLOG.dump_json(self._backend.backlog())
+        return BACKLOG.dump_json(self._backend.backlog())
 
     def clock(self, _request: bytes) -> bytes:
         return self._backend.clock_us().to_bytes(8, signed=True)

@@ -1,0 +1,160 @@
+"""The Redis or Valkey back end: connects, runs line.lua, and waits on its two lists."""
+
+import json
+import math
+import os
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from typing import Any
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from olaf_core.credentials import tls_files
+from olaf_core.errors import InputError, RunError
+from olaf_workers.experience.backend import (
+    BACKLOG,
+    MAX_DELIVERY_BATCHES,
+    RECENT_WEIGHT,
+    Backlog,
+    BufferUnreachableError,
+    Demand,
+    Limits,
+    Parcel,
+)
+from olaf_workers.experience.batch import MAX_BYTES, Batch
+
+# Sent with every call, so a server that has restarted needs nothing loaded.
+_SCRIPT = files(__package__).joinpath("line.lua").read_bytes()
+_KEYS = ("stream", "batches", "totals", "bell", "passes")
+_KEEP_MS = 600_000
+_PATIENCE_S = 5.0
+_SHORTEST_WAIT_S = 0.002  # Zero would wait for ever.
+_LONGEST_WAIT_S = 1.0
+_MAY_PASS = (
+    redis.ConnectionError,
+    redis.TimeoutError,
+    redis.OutOfMemoryError,
+    redis.ReadOnlyError,
+)
+
+
+class StreamsBackend:
+    def __init__(self, url: str, run_name: str, limits: Limits) -> None:
+        self._url = url
+        self._client = _client(url)
+        self._keys = {key: f"olaf1:{{{run_name}}}:{key}" for key in _KEYS}
+        self._limits = json.dumps(
+            limits._asdict()
+            | {
+                "lease_ms": math.ceil(limits.lease_us / 1000),
+                "keep_ms": limits.age_us // 1000 + _KEEP_MS,
+                "delivery_batches": MAX_DELIVERY_BATCHES,
+                "delivery_bytes": MAX_BYTES,
+                "recent_weight": RECENT_WEIGHT,
+                "consumer": secrets.token_hex(8),
+            }
+        )
+
+    def store(self, batch: Batch, data: bytes) -> bool:
+        name = secrets.token_hex(8)
+        entry = {
+            "name": name,
+            "bytes": len(data),
+            "trajectories": int(batch.trajectories),
+            "steps": int(batch.steps),
+            "version": int(batch.version),
+            "server_epoch": int(batch.server_epoch),
+        }
+        with self._explaining(), self._client.pipeline() as transaction:
+            transaction.hset(self._keys["batches"], name, data)
+            transaction.execute_command(*self._command("store", entry))
+            return bool(transaction.execute()[-1])
+
+    def wait_for_room(self, timeout_s: float) -> bool:
+        return self._pop("passes", timeout_s) or not self.backlog().trajectories
+
+    def take(self, demand: Demand, timeout_s: float) -> list[Parcel]:
+        deadline = time.monotonic() + timeout_s
+        while True:
+            left_s = deadline - time.monotonic()
+            asked = demand if left_s > 0 else demand._replace(least_steps=0)
+            if entries := self._run("take", asked._asdict()):
+                receipts, names = zip(*entries, strict=True)
+                found = self._call("HMGET", self._keys["batches"], *names)
+                return [Parcel(r, data or b"") for r, data in zip(receipts, found, strict=True)]
+            if left_s <= 0:
+                return []
+            self._pop("bell", left_s)
+
+    def acknowledge(self, receipts: list[bytes]) -> None:
+        self._run("acknowledge", [receipt.decode() for receipt in receipts])
+
+    def backlog(self) -> Backlog:
+        return BACKLOG.validate_json(self._run("backlog", {}))
+
+    def clock_us(self) -> int:
+        seconds, microseconds = self._call("TIME")
+        return int(seconds) * 1_000_000 + int(microseconds)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _pop(self, key: str, timeout_s: float) -> bool:
+        timeout_s = min(max(timeout_s, _SHORTEST_WAIT_S), _LONGEST_WAIT_S)
+        return bool(self._call("BLPOP", self._keys[key], timeout_s))
+
+    def _run(self, operation: str, request: object) -> Any:
+        return self._call(*self._command(operation, request))
+
+    def _command(self, operation: str, request: object) -> tuple[Any, ...]:
+        keys = len(self._keys), *self._keys.values()
+        return "EVAL", _SCRIPT, *keys, operation, json.dumps(request), self._limits
+
+    def _call(self, *command: Any) -> Any:
+        with self._explaining():
+            return self._client.execute_command(*command)
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except (redis.AuthenticationError, redis.exceptions.NoPermissionError):
+            raise InputError(
+                f"{self._url} refuses this user; set OLAF_REDIS_USERNAME and OLAF_REDIS_PASSWORD "
+                "to one that may run scripts on the keys olaf1:*"
+            ) from None
+        except _MAY_PASS as error:
+            cause = _last_words(error)
+            raise BufferUnreachableError(f"no buffer answers at {self._url} ({cause})") from None
+        except redis.RedisError as error:
+            raise RunError(
+                f"{self._url} cannot be the buffer ({_last_words(error)}); "
+                "it must be one Redis of 7 or later, or one Valkey"
+            ) from None
+
+
+def _last_words(error: Exception) -> str:
+    """The client puts a failed transaction's command, bytes and all, before the cause."""
+    return str(error).rpartition("caused error: ")[2][:200].rstrip(".")
+
+
+def _client(url: str) -> Any:
+    tls: dict[str, Any] = {"ssl_check_hostname": True} if url.startswith("rediss:") else {}
+    if tls and (pems := tls_files()):
+        options = "ssl_ca_certs", "ssl_certfile", "ssl_keyfile"
+        tls |= dict(zip(options, map(str, pems), strict=True))
+    return redis.Redis.from_url(
+        url,
+        username=os.environ.get("OLAF_REDIS_USERNAME") or None,
+        password=os.environ.get("OLAF_REDIS_PASSWORD") or None,
+        protocol=2,
+        socket_timeout=_PATIENCE_S,
+        socket_connect_timeout=_PATIENCE_S,
+        retry=Retry(NoBackoff(), 0),  # A call that is repeated could store a batch twice.
+        **tls,
+    )
