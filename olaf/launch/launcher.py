@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
+from olaf.launch.forking.client import ForkServer
 from olaf.launch.ports import free_ports
 from olaf.launch.processes import start_processes
 from olaf.launch.role import Role, network_roles, training_roles
@@ -37,6 +38,10 @@ class Launcher(Placement, Protocol):
 class LocalLauncher:
     """Every role is a process on this machine, and the switches are embedded ones on loopback."""
 
+    def __init__(self, forks: ForkServer | None = None) -> None:
+        """`forks` is one that is already warming up, for one run."""
+        self._forks = forks
+
     def sites(self, experiment: Experiment, stack: ExitStack) -> Sites:
         return loopback_sites(experiment, free_ports(stack))
 
@@ -44,7 +49,8 @@ class LocalLauncher:
         return [*network_roles(plan, plan_path), *training_roles(plan, plan_path)]
 
     def start(self, plan: Plan, folder: RunFolder, stack: ExitStack) -> Roles:
-        return start_processes(self.roles(plan, folder.plan), folder.log, stack)
+        forks = self._forks or ForkServer.spawn()
+        return start_processes(self.roles(plan, folder.plan), folder.log, stack, forks)
 
 
 class TracingLauncher(LocalLauncher):

@@ -4,61 +4,67 @@ import logging
 import os
 import signal
 import subprocess
-import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
+from olaf.launch.environment import environment_for
+from olaf.launch.forking.adoption import Child
+from olaf.launch.forking.client import ForkServer
+from olaf.launch.obituary import fate_of, obituary
 from olaf.launch.restarts import Restarts
 from olaf.launch.role import Role
-from olaf.launch.tether import TETHER
 from olaf_core.errors import RunError
 
-_LOG_LINES = 40
 _WORKER_GRACE_S = 2
 _GRACE_S = 30  # A server may have a large checkpoint to write.
-# Several processes, each with a thread for every core, crawl.
-_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+_POLL_S = 0.002
 _BAD_INPUT = 2  # The role could not do its work at all.
 log = logging.getLogger(__name__)
 
 
 class Processes:
+    """Each has its own process group, so that Ctrl-C reaches only us, who stop them in order."""
+
     def __init__(self, log_of: Callable[[str], Path]) -> None:
         self._log_of = log_of
         self._restarts = Restarts()
         self._log_starts: dict[str, int] = {}
-        self._running: list[tuple[Role, subprocess.Popen[bytes]]] = []
+        self._running: list[tuple[Role, subprocess.Popen[bytes] | Child]] = []
 
     def start(self, role: Role) -> None:
-        """In a process group of its own, so that Ctrl-C reaches only us, who stop it in order."""
-        path = self._log_of(role.name)
-        path.parent.mkdir(exist_ok=True)
-        with path.open("ab") as output:
-            self._log_starts[role.name] = output.tell()  # A resumed run adds to its logs.
+        with self._new_life_in_log(role).open("ab") as output:
             process = subprocess.Popen(
                 role.command,
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,
-                env=_environment(role),
+                env=environment_for(role.command),
                 process_group=0,
             )
         self._running.append((role, process))
 
+    def start_all(self, roles: list[Role], forks: ForkServer | None) -> None:
+        by_log = {self._new_life_in_log(role).resolve(): role for role in roles}
+        forked = forks.fork({log: role.command for log, role in by_log.items()}) if forks else {}
+        self._running += [(by_log.pop(log), child) for log, child in forked.items()]
+        for role in by_log.values():
+            self.start(role)
+
     def check(self) -> None:
         """Starts a killed role again. Raises if one is lost that the run cannot do without."""
-        for role, process in [pair for pair in self._running if pair[1].poll() is not None]:
-            status = process.returncode
+        for role, process in list(self._running):
+            if (status := process.poll()) is None:
+                continue
             self._stop(role.__eq__, 0)
-            if status < 0 and self._restarts.grant(role, _fate(status), time.monotonic()):
+            if status < 0 and self._restarts.grant(role, fate_of(status), time.monotonic()):
                 self.start(role)
                 continue
-            obituary = self._obituary(role, status)
+            news = obituary(role, status, self._log_of(role.name), self._said_by(role))
             if role.missed_as is None or status == _BAD_INPUT:
-                raise RunError(obituary)
-            log.warning("%s. Training goes on, but %s", obituary.splitlines()[0], role.missed_as)
+                raise RunError(news)
+            log.warning("%s. Training goes on, but %s", news.splitlines()[0], role.missed_as)
 
     def stop_workers(self, job: int) -> None:
         self._stop(lambda role: role.works_for == job, _WORKER_GRACE_S)
@@ -75,42 +81,39 @@ class Processes:
         for process in chosen:
             process.terminate()
         for process in chosen:
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(max(deadline_s - time.monotonic(), 0))
+            while process.poll() is None and time.monotonic() < deadline_s:
+                time.sleep(_POLL_S)
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)  # Whatever its env started goes too.
-            process.communicate()
+            process.wait()
+            if process.stdin:
+                process.stdin.close()
         self._running = [
             (role, process) for role, process in self._running if process not in chosen
         ]
 
-    def _obituary(self, role: Role, status: int) -> str:
+    def _new_life_in_log(self, role: Role) -> Path:
+        """A restarted role or a resumed run adds to its log."""
         path = self._log_of(role.name)
-        said = path.read_bytes()[self._log_starts[role.name] :].decode(errors="replace")
-        lines = said.splitlines()[-_LOG_LINES:]
-        fate = _fate(status)
-        if "\nTimeout (" in f"\n{said}":
-            fate = "hung (a slow env needs a longer `hang_timeout`)"
-        return "\n".join([f"{role.title} {fate}; its log is {path}", *lines])
+        path.parent.mkdir(exist_ok=True)
+        path.touch()
+        self._log_starts[role.name] = path.stat().st_size
+        return path
+
+    def _said_by(self, role: Role) -> str:
+        said = self._log_of(role.name).read_bytes()[self._log_starts[role.name] :]
+        return said.decode(errors="replace")
 
 
 def start_processes(
-    roles: Iterable[Role], log_of: Callable[[str], Path], stack: ExitStack
+    roles: list[Role],
+    log_of: Callable[[str], Path],
+    stack: ExitStack,
+    forks: ForkServer | None = None,
 ) -> Processes:
+    """They run until `stack` closes."""
+    if forks:
+        stack.callback(forks.close)
     processes = stack.enter_context(closing(Processes(log_of)))
-    for role in roles:
-        processes.start(role)
+    processes.start_all(roles, forks)
     return processes
-
-
-def _fate(status: int) -> str:
-    if status < 0:
-        return f"was killed by {signal.Signals(-status).name}"
-    return "failed" if status else "was stopped"
-
-
-def _environment(role: Role) -> dict[str, str]:
-    environment = {**os.environ, **_ONE_THREAD, TETHER: "1", "PYTHONUNBUFFERED": "1"}
-    if sys.executable in role.command:  # It finds the user's modules wherever we found them.
-        environment["PYTHONPATH"] = os.pathsep.join(map(str, sys.path))
-    return environment

@@ -9,6 +9,7 @@ from typing import Literal
 from olaf_core.experiment import Job
 from olaf_core.plan import Plan
 
+OLAF = [sys.executable, "-P", "-m", "olaf"]
 Kind = Literal["switch", "controller", "server", "buffer", "worker", "generator", "other"]
 
 
@@ -27,7 +28,7 @@ class Role:
 
 
 def role_command(role: str, plan_path: Path, *options: str) -> list[str]:
-    return [sys.executable, "-P", "-m", "olaf", "role", role, str(plan_path.resolve()), *options]
+    return [*OLAF, "role", role, str(plan_path.resolve()), *options]
 
 
 def network_roles(plan: Plan, plan_path: Path) -> Iterator[Role]:

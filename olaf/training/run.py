@@ -4,10 +4,12 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
+from typing import Literal
 
 from olaf.experiments.importable import check_importable
 from olaf.experiments.preparation import prepare
-from olaf.launch.launcher import Launcher, LocalLauncher, Roles
+from olaf.launch.choice import chosen_launcher
+from olaf.launch.launcher import Launcher, Roles
 from olaf.stored.records import write_record
 from olaf.stored.run_folder import RunFolder
 from olaf.training.layout import Layout
@@ -22,7 +24,7 @@ from olaf_core.plan import Plan
 
 Callback = Callable[[Progress], bool | None]
 
-_CHECK_EVERY_S = 0.1
+_CHECK_EVERY_S = 0.02
 _PROGRESS_EVERY_S = 1.0
 
 
@@ -39,8 +41,12 @@ def train(
     resume: bool = False,
     program: str | Path | None = None,
     callbacks: Iterable[Callback] = (),
+    launcher: Literal["local", "ray"] = "local",
+    address: str | None = None,
 ) -> Summary:
-    """Trains on this machine until each job reaches its target or its `max_steps`.
+    """Trains until each job reaches its target or its `max_steps`.
+
+    It runs on this machine, or with `launcher="ray"` on the Ray cluster at `address`.
 
     Callbacks are called about once a second; one that returns False ends the run, and one that
     is a context manager is entered for as long as the run lasts. However the run ends, its
@@ -48,7 +54,8 @@ def train(
     """
     if not isinstance(experiment, Experiment):
         raise InputError("give an experiment, as in olaf.train(olaf.configure('CartPole-v1'))")
-    return launch(experiment, LocalLauncher(), Layout(out, resume, program), callbacks)
+    chosen = chosen_launcher(launcher, address)
+    return launch(experiment, chosen, Layout(out, resume, program), callbacks)
 
 
 def launch(
