@@ -3,6 +3,7 @@
 import shlex
 import signal
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,6 +11,7 @@ import typer
 
 from olaf.cli.changes import SHARED_KEYS, changes_of
 from olaf.cli.options import Json, Set, flag
+from olaf.launch.head_start import quick_imports
 from olaf_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -42,6 +44,8 @@ def train(
     program: Annotated[Path | None, flag("JSON", "Your own compiled P4 program.")] = None,
     out: Annotated[Path | None, flag("DIR", "The run folder; by default under runs/.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")] = False,
+    launcher: Annotated[str, flag("NAME", "local, or ray for a Ray cluster.")] = "local",
+    address: Annotated[Text, flag("HOST:PORT", "Ray's head. By default a private Ray.")] = None,
     network: Annotated[
         bool, typer.Option("--network", help="Train on the network of `olaf network up`.")
     ] = False,
@@ -50,21 +54,24 @@ def train(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Train through the P4 switch, on this machine. Exits with 1 if the target is missed."""
-    from olaf.cli.progress import describe, exit_status, progress_view
-    from olaf.training.layout import Layout
-    from olaf.training.run import Interrupted, launch
+    """Train through the P4 switch, here or on Ray. Exits with 1 if the target is missed."""
+    with quick_imports():
+        from olaf.cli.progress import describe, exit_status, progress_view
+        from olaf.training.layout import Layout
+        from olaf.training.run import Interrupted, launch
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    experiment, launcher, program = (_on_network if network else _on_loopback)(context.params)
+    experiment, chosen, program = _on_network(context.params) if network else _on_udp(context)
     try:
         with progress_view() as show:
-            summary = launch(experiment, launcher, Layout(out, resume, program), [show])
+            summary = launch(experiment, chosen, Layout(out, resume, program), [show])
     except Interrupted as stopped:
         again = [
             "olaf",
             "train",
             *["--network"] * network,
+            *["--launcher", launcher] * (launcher != "local"),
+            *(["--address", address] if address else []),
             "--resume",
             "--out",
             str(stopped.folder),
@@ -75,11 +82,31 @@ def train(
     raise typer.Exit(exit_status(summary))
 
 
-def _on_loopback(params: dict[str, Any]) -> tuple["Experiment", "Launcher", Path | None]:
+def _on_udp(context: typer.Context) -> tuple["Experiment", "Launcher", Path | None]:
+    from olaf.launch.choice import chosen_launcher
+
+    params = context.params
+    if _is_local(params):
+        launcher = _local_launcher(context)
+    else:
+        launcher = chosen_launcher(params["launcher"], params["address"])
+        if params["trace"]:
+            raise InputError("--trace needs the switch on this machine; leave --launcher out")
+    return _experiment(params), launcher, params["program"] and Path(params["program"])
+
+
+def _is_local(params: dict[str, Any]) -> bool:
+    return params["launcher"] == "local" and params["address"] is None
+
+
+def _local_launcher(context: typer.Context) -> "Launcher":
+    """It is made before the experiment is read, since its roles are forked from this moment."""
+    from olaf.launch.forking.client import ForkServer
     from olaf.launch.launcher import LocalLauncher, TracingLauncher
 
-    launcher = TracingLauncher() if params["trace"] else LocalLauncher()
-    return _experiment(params), launcher, params["program"] and Path(params["program"])
+    if forks := ForkServer.clone():
+        context.with_resource(closing(forks))
+    return (TracingLauncher if context.params["trace"] else LocalLauncher)(forks)
 
 
 def _on_network(params: dict[str, Any]) -> tuple["Experiment", "Launcher", Path | None]:
@@ -89,6 +116,8 @@ def _on_network(params: dict[str, Any]) -> tuple["Experiment", "Launcher", Path 
 
     if params["trace"]:
         raise InputError("--trace needs the run's own switch; leave --network out")
+    if not _is_local(params):
+        raise InputError("--network starts the roles itself; leave --launcher and --address out")
     launcher = NetworkLauncher(NetworkFolder())
     has_file = params["config"] or params["resume"]
     changes = changes_of(params, _KEYS)

@@ -1,0 +1,1 @@
+"""The launcher that runs a plan's roles on a Ray cluster."""
