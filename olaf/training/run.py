@@ -89,6 +89,8 @@ class Run:
         for callback in self._callbacks:
             if isinstance(callback, AbstractContextManager):
                 stack.enter_context(callback)
+        # Reading the counters at once would hold up a switch that is being installed.
+        self._progress_due_s = time.monotonic() + _PROGRESS_EVERY_S / 2
         watch = Watch(plan, folder, self._started_s, stack)
         try:
             while not all(judge.has_concluded for judge in watch.judges.values()):

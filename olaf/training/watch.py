@@ -17,6 +17,8 @@ from olaf_core.server_api import ServerClient
 from olaf_core.status import ServerStatus
 from olaf_core.teeth import LastTeeth
 
+_ASK_EVERY_S = 0.1
+
 
 class Watch:
     def __init__(self, plan: Plan, folder: RunFolder, started_s: float, stack: ExitStack) -> None:
@@ -33,6 +35,7 @@ class Watch:
             for name, site in plan.sites.switches.items()
         }
         self._totals = {name: RunningTotals() for name in self._switches}
+        self._ask_at_s = 0.0
         self._final: dict[str, ServerStatus] = {}
         self.judges: dict[str, Judge | ReportedRewards] = {}
         for job, server in zip(plan.experiment.jobs, self._servers, strict=True):
@@ -45,10 +48,12 @@ class Watch:
             judge.start()
 
     def is_any_job_done(self) -> bool:
-        """Unlike `progress`, it asks no switch."""
+        """Unlike `progress`, it asks no switch, and the servers only now and then."""
+        if asks := time.monotonic() >= self._ask_at_s:
+            self._ask_at_s = time.monotonic() + _ASK_EVERY_S
         return any(
             self.judges[job.settings.label].reached_target
-            or server.status().env_steps >= job.settings.max_steps
+            or (asks and server.status().env_steps >= job.settings.max_steps)
             for job, server in zip(self._jobs, self._servers, strict=True)
             if job.settings.label not in self._final
         )

@@ -21,8 +21,8 @@ class ForkServer:
 
     def __init__(self, process: Child | subprocess.Popen[bytes], requests: int, pids: int) -> None:
         self._process = process
-        self._requests = open(requests, "wb", buffering=0)  # noqa: SIM115, PTH123
-        self._pids = open(pids, "rb")  # noqa: SIM115, PTH123
+        self._requests = open(requests, "wb", buffering=0)  # noqa: SIM115
+        self._pids = open(pids, "rb")  # noqa: SIM115
 
     @classmethod
     def spawn(cls) -> Self | None:
