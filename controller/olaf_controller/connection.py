@@ -22,10 +22,10 @@ from olaf_controller.errors import (
     SwitchUnreachableError,
 )
 from olaf_controller.schema import decode, describe, encode, schema_of
+from olaf_core.channels import open_async_channel, tls_hint
 from olaf_core.program import DEVICE_ID, Program
 
 CHANNEL_OPTIONS = [
-    ("grpc.enable_http_proxy", 0),
     ("grpc.max_reconnect_backoff_ms", 500),
     ("grpc.use_local_subchannel_pool", 1),  # Or a new channel inherits an old one's backoff.
     ("grpc.max_receive_message_length", -1),
@@ -47,7 +47,7 @@ class Connection:
         self.address = address
         self.program = program
         self.schema = schema_of(program)
-        self._channel = grpc.aio.insecure_channel(address, CHANNEL_OPTIONS)
+        self._channel = open_async_channel(address, CHANNEL_OPTIONS)
         self._stub = p4r_grpc.P4RuntimeStub(self._channel)
         self._election_id = U128.encode(0)
 
@@ -156,7 +156,8 @@ class Connection:
             raise SwitchUnreachableError(f"{switch} stopped answering") from None
         except grpc.aio.AioRpcError as error:
             if error.code() in _LOST:
-                raise SwitchUnreachableError(f"no switch answers at {self.address}") from None
+                where = self.address + tls_hint(error.details())
+                raise SwitchUnreachableError(f"no switch answers at {where}") from None
             if error.code() == grpc.StatusCode.FAILED_PRECONDITION:
                 raise NoProgramError(f"{switch} has no program") from None
             if error.code() == grpc.StatusCode.PERMISSION_DENIED:

@@ -10,6 +10,7 @@ from finsy.proto import p4r, p4r_grpc
 from olaf_controller.connection import CHANNEL_OPTIONS, Connection
 from olaf_controller.errors import SwitchUnreachableError
 from olaf_controller.schema import job_counters, schema_of
+from olaf_core.channels import open_channel
 from olaf_core.program import DEVICE_ID, Program
 
 
@@ -17,7 +18,7 @@ class CounterReader:
     def __init__(self, address: str, program: Program) -> None:
         self._address = address
         self._names = job_counters(schema_of(program))
-        self._channel = grpc.insecure_channel(address, CHANNEL_OPTIONS)
+        self._channel = open_channel(address, CHANNEL_OPTIONS)
 
     def close(self) -> None:
         self._channel.close()

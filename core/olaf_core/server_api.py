@@ -6,6 +6,7 @@ from typing import NamedTuple
 import grpc
 from pydantic import TypeAdapter
 
+from olaf_core.channels import open_channel, tls_hint
 from olaf_core.checkpoint import Checkpoint
 from olaf_core.errors import RunError
 from olaf_core.status import Member, ServerStatus
@@ -18,7 +19,6 @@ CATCH_UP_REQUEST = struct.Struct("!Q")
 CATCH_UP_HEADER = struct.Struct("!IQ")
 
 _OPTIONS = [
-    ("grpc.enable_http_proxy", 0),
     ("grpc.max_receive_message_length", -1),
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 500),
@@ -38,7 +38,7 @@ class CatchUp(NamedTuple):
 class ServerClient:
     def __init__(self, address: str) -> None:
         self._address = address
-        self._channel = grpc.insecure_channel(address, options=_OPTIONS)
+        self._channel = open_channel(address, _OPTIONS)
 
     def close(self) -> None:
         self._channel.close()
@@ -66,6 +66,10 @@ class ServerClient:
         """The server takes no more updates, and tells each worker that the job is done."""
         self._call("Finish")
 
+    def is_finished(self) -> bool:
+        """Far cheaper for the server than `status`."""
+        return any(self._call("IsFinished"))
+
     def put_switch_counters(self, counters: dict[str, dict[int, dict[str, int]]]) -> None:
         self._call("PutSwitchCounters", SWITCH_COUNTERS.dump_json(counters))
 
@@ -78,5 +82,6 @@ class ServerClient:
         call = self._channel.unary_unary(f"/{SERVICE}/{method}")
         try:
             return call(request, timeout_s)
-        except grpc.RpcError:
-            raise ServerUnreachableError(f"no server answers at {self._address}") from None
+        except grpc.RpcError as error:
+            hint = tls_hint(error.details())
+            raise ServerUnreachableError(f"no server answers at {self._address}{hint}") from None

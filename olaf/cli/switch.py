@@ -67,6 +67,7 @@ def run(
     trace: Trace = None,
 ) -> None:
     """Forward packets and serve P4Runtime until Ctrl-C. Repeat a port option for more ports."""
+    from olaf_core.channels import server_credentials
     from olaf_switch import Datapath, Switch, UdpPort
     from olaf_switch.p4runtime import P4RuntimeServer, read_p4info
 
@@ -74,7 +75,7 @@ def run(
     with contextlib.ExitStack() as stack:
         with _as_input_error():
             switch = Switch(loop_ports=loops or (), cpu_port=cpu_port, trace=debug or bool(trace))
-            server = P4RuntimeServer(switch, grpc, device_id)
+            server = P4RuntimeServer(switch, grpc, device_id, credentials=server_credentials(grpc))
             if p4info:
                 schema = read_p4info(p4info)
                 _load(program, lambda program_json: server.device.install(schema, program_json))
@@ -132,10 +133,11 @@ def register(
     as_json: Json = False,
 ) -> None:
     """Read a register of a running embedded switch."""
+    from olaf_core.channels import open_channel
     from olaf_switch.p4runtime.remote import read_register
 
     with _as_input_error():
-        full_name, values = read_register(grpc, device_id, name)
+        full_name, values = read_register(grpc, device_id, name, open_channel)
     if index is not None and index >= len(values):
         raise InputError(f"{full_name} has {len(values)} elements; give a lower --index")
     chosen = dict(enumerate(values)) if index is None else {index: values[index]}

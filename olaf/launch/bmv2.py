@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from olaf_core.credentials import tls_files
 from olaf_core.program import CPU_PORT, LOOP_PORT, LOOP_RETURN_PORT
 
 BINARY = "simple_switch_grpc"
@@ -12,6 +13,10 @@ def bmv2_command(interfaces: Mapping[int, str], grpc: str) -> list[str]:
     """A blank switch on `interfaces`, by port. The controller loads the program."""
     ports = [f"--interface={port}@{name}" for port, name in interfaces.items()]
     target_options = ["--grpc-server-addr", grpc, "--cpu-port", str(CPU_PORT)]
+    if tls := tls_files():
+        target_options += ["--grpc-server-ssl", "--grpc-server-with-client-auth"]
+        target_options += [f"--grpc-server-cacert={tls.authority}", f"--grpc-server-key={tls.key}"]
+        target_options += [f"--grpc-server-cert={tls.certificate}"]
     logging = ["--log-console", "--log-level=warn"]
     return [BINARY, "--no-p4", "--device-id=1", *logging, *ports, "--", *target_options]
 

@@ -14,6 +14,7 @@ from typing import NoReturn
 
 import platformdirs
 
+from olaf_core.credentials import tls_files
 from olaf_core.errors import InputError
 
 REQUIREMENTS = (
@@ -47,6 +48,9 @@ def exec_shell(address: str, device_id: int = 1, election_id: int = 1) -> NoRetu
     python = str(shell_python())
     high, low = divmod(election_id, 1 << 64)
     options = [f"--grpc-addr={address}", f"--device-id={device_id}", f"--election-id={high},{low}"]
+    if tls := tls_files():
+        options += ["--ssl", f"--cacert={tls.authority}", f"--cert={tls.certificate}"]
+        options += [f"--private-key={tls.key}"]
     sys.stdout.flush()
     # Isolated mode, or a PYTHONPATH could put OLAF's protobuf ahead of the shell's.
     os.execv(python, [python, "-I", "-m", "p4runtime_sh", *options])

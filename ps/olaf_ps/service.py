@@ -7,8 +7,8 @@ from threading import Lock
 
 import grpc
 
+from olaf_core.channels import listen
 from olaf_core.clock import now_us
-from olaf_core.errors import InputError
 from olaf_core.server_api import CATCH_UP_HEADER, CATCH_UP_REQUEST, ROSTER, SERVICE
 from olaf_core.teeth import LastTeeth
 from olaf_ps.server import ParameterServer
@@ -21,6 +21,7 @@ class Service:
         self._server = server
         self._lock = lock
         self._switch_counters = b"{}"
+        self._is_finished = False
 
     def status(self, _request: bytes) -> bytes:
         with self._lock:
@@ -49,7 +50,11 @@ class Service:
     def finish(self, _request: bytes) -> bytes:
         with self._lock:
             self._server.finish(now_us())
+        self._is_finished = True
         return b""
+
+    def is_finished(self, _request: bytes) -> bytes:
+        return bytes([self._is_finished])
 
     def put_switch_counters(self, request: bytes) -> bytes:
         self._switch_counters = request
@@ -68,6 +73,7 @@ def serving(service: Service, address: str) -> Iterator[None]:
         "Checkpoint": service.checkpoint,
         "CatchUp": service.catch_up,
         "Finish": service.finish,
+        "IsFinished": service.is_finished,
         "PutSwitchCounters": service.put_switch_counters,
         "SwitchCounters": service.switch_counters,
     }
@@ -77,10 +83,7 @@ def serving(service: Service, address: str) -> Iterator[None]:
         [grpc.method_handlers_generic_handler(SERVICE, handlers)],
         options=[("grpc.so_reuseport", 0)],
     )
-    try:
-        rpc.add_insecure_port(address)
-    except RuntimeError:
-        raise InputError(f"cannot listen on TCP {address}; is another server there?") from None
+    listen(rpc, address)
     rpc.start()
     try:
         yield

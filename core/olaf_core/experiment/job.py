@@ -1,8 +1,9 @@
 """The settings of a job: its task, its clusters, how workers send and how its server steps."""
 
-from typing import Annotated, Any, Literal
+import re
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from olaf_core.experiment.base import AnyCase, DurationMs, Settings
 from olaf_core.experiment.buffer import BufferSettings
@@ -108,7 +109,7 @@ class Job(Settings):
     """Workers in each cluster."""
     generators: int = Field(0, ge=0, le=MAX_GENERATORS)
     """Processes that play the env for the job's workers. With 0, each worker plays its own."""
-    device: str = Field("cpu", pattern=r"^(cpu|cuda(:\d+)?)$")
+    device: Annotated[str, AnyCase] = "cpu"
     """Where workers learn: `cpu`, `cuda` or `cuda:N`."""
     model: ModelSettings = ModelSettings()
     ppo: PpoSettings = PpoSettings()
@@ -127,6 +128,23 @@ class Job(Settings):
         if type(count) is not int or not 1 <= count <= MAX_CLUSTERS:
             raise ValueError(f"{count!r} is not a number of clusters from 1 to {MAX_CLUSTERS}")
         return [{}] * count if clusters is count else clusters
+
+    @field_validator("device")
+    @classmethod
+    def _known_device(cls, device: str) -> str:
+        if not re.fullmatch(r"cpu|cuda(:[0-9]{1,3})?", device):
+            raise ValueError(f"{device!r} is not a device; write 'cpu', 'cuda' or 'cuda:1'")
+        return device
+
+    @model_validator(mode="after")
+    def _generators_and_device_can_work(self) -> Self:
+        if self.generators and self.algorithm == "own":
+            raise ValueError("generators play for the built-in PPO only; leave `generators` out")
+        if self.generators and self.generation.source == "store" and not self.server.store:
+            raise ValueError("generators cannot follow a store that is not named; set server.store")
+        if self.device != "cpu" and self.model.backend == "native":
+            raise ValueError("the native backend runs on the CPU only; set model.backend = 'auto'")
+        return self
 
     @property
     def label(self) -> str:

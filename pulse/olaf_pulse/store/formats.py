@@ -5,9 +5,12 @@ from pathlib import Path
 
 from olaf_pulse.store.buckets import Bucket, FolderBucket
 from olaf_pulse.store.errors import DamagedError, StoreError
+from olaf_pulse.store.signing import SECRET_VARIABLE, SIGNED
 
 
 def check_format(data: bytes, known: int, where: str) -> None:
+    if data.startswith(SIGNED):
+        raise StoreError(f"{where} is signed; set {SECRET_VARIABLE} to its publisher's")
     try:
         found = json.loads(data)["format"]
     except (ValueError, LookupError, TypeError, RecursionError):

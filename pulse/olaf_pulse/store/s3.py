@@ -5,12 +5,17 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from obstore import exceptions
 from obstore.store import S3Store
 
 from olaf_pulse.store.buckets import Entry
 from olaf_pulse.store.errors import StoreError, UnreachableError
+
+if TYPE_CHECKING:
+    from obstore.store import ClientConfig
 
 _URL = re.compile(r"s3://([\w.-]+)(?:/([^?#]*))?")
 _ENDPOINTS = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
@@ -29,12 +34,17 @@ class S3Bucket:
             raise StoreError("AWS_ENDPOINT_URL must look like https://HOST:PORT")
         if sum(key in os.environ for key in _KEYS) == 1:
             raise StoreError(f"only one of {' and '.join(_KEYS)} is set; set both, or neither")
+        options: ClientConfig = {"allow_http": endpoint.startswith("http:"), "timeout": "10m"}
+        if authority := os.environ.get("AWS_CA_BUNDLE"):
+            if not os.access(authority, os.R_OK):
+                raise StoreError("AWS_CA_BUNDLE must be the path of a PEM file that can be read")
+            options["root_certificate"] = Path(authority).read_bytes()
         with self._explained():
             self._client = S3Store(
                 match[1],
                 prefix=(match[2] or "").strip("/") or None,
                 skip_signature=not _signs(),
-                client_options={"allow_http": endpoint.startswith("http:"), "timeout": "10m"},
+                client_options=options,
                 retry_config={"max_retries": _RETRIES, "retry_timeout": timedelta(minutes=3)},
             )
 

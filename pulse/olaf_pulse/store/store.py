@@ -13,6 +13,7 @@ from olaf_pulse.store.buckets import Bucket, FolderBucket, open_bucket
 from olaf_pulse.store.errors import DamagedError, NoVersionError, StoreError
 from olaf_pulse.store.formats import check_format, is_marked, marker
 from olaf_pulse.store.records import FORMAT, LINKS, MARKER, VERSIONS, Link, Version
+from olaf_pulse.store.signing import signed_if_asked
 from olaf_pulse.store.transfers import Transfers
 
 log = logging.getLogger(__name__)
@@ -23,9 +24,10 @@ class Store:
     """A folder, `s3://BUCKET/PREFIX`, or any other bucket. Reading it writes nothing."""
 
     def __init__(self, location: str | os.PathLike[str] | Bucket) -> None:
-        self.bucket = open_bucket(location) if isinstance(location, str | os.PathLike) else location
+        bucket = open_bucket(location) if isinstance(location, str | os.PathLike) else location
+        self.bucket = signed_if_asked(bucket)
         self.transfers = Transfers(self.bucket)
-        self.folder = self.bucket.root if isinstance(self.bucket, FolderBucket) else None
+        self.folder = bucket.root if isinstance(bucket, FolderBucket) else None
         self._is_marked = False
         self._last_seen = 0
 

@@ -1,5 +1,7 @@
 """Reads a register of a switch that runs in another process, by name, over P4Runtime."""
 
+from collections.abc import Callable
+
 import grpc
 from finsy.proto import p4r, p4r_grpc
 
@@ -9,9 +11,18 @@ from olaf_switch.stf.names import resolve
 _TIMEOUT_S = 30
 
 
-def read_register(address: str, device_id: int, name: str) -> tuple[str, list[int]]:
+def _plain_channel(address: str) -> grpc.Channel:
+    return grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)])
+
+
+def read_register(
+    address: str,
+    device_id: int,
+    name: str,
+    connect: Callable[[str], grpc.Channel] = _plain_channel,
+) -> tuple[str, list[int]]:
     """The register's full name, and its elements. `name` may leave out its leading parts."""
-    with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
+    with connect(address) as channel:
         try:
             return _read(p4r_grpc.P4RuntimeStub(channel), device_id, name)
         except grpc.RpcError as error:

@@ -23,11 +23,18 @@ _OPTIONS = (
 class P4RuntimeServer:
     """Takes its port when it is made, and answers within a `with` block.
 
-    `address` is HOST:PORT, or a bare PORT for loopback; port 0 picks a free one. There is no
-    TLS, so whoever can reach the address controls the switch.
+    `address` is HOST:PORT, or a bare PORT for loopback; port 0 picks a free one. Without
+    `credentials` there is no TLS, and whoever can reach the address controls the switch.
     """
 
-    def __init__(self, switch: Switch, address: str = "127.0.0.1:0", device_id: int = 1) -> None:
+    def __init__(
+        self,
+        switch: Switch,
+        address: str = "127.0.0.1:0",
+        device_id: int = 1,
+        *,
+        credentials: grpc.ServerCredentials | None = None,
+    ) -> None:
         self.device = Device(switch)
         self._switch = switch
         self._service = Service(self.device, device_id)
@@ -36,7 +43,10 @@ class P4RuntimeServer:
         p4r_grpc.add_P4RuntimeServicer_to_server(self._service, self._server)
         host, port = _bindable(address)
         try:
-            self.port = self._server.add_insecure_port(f"{host}:{port}")
+            if credentials:
+                self.port = self._server.add_secure_port(f"{host}:{port}", credentials)
+            else:
+                self.port = self._server.add_insecure_port(f"{host}:{port}")
         except RuntimeError as error:
             raise ListenError(f"cannot serve P4Runtime on {address}: the port is taken") from error
         self.address = f"{host}:{self.port}"
