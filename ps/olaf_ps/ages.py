@@ -13,8 +13,9 @@ def _age(run: Run, aoms: Words, silences: Words, gains: Gains, now_us: int) -> N
     for index in range(run.count):
         segment = run.segments + index
         outcome = run.outcomes[index]
-        if outcome == Outcome.APPLIED or outcome == Outcome.STALE:
-            deliver(SawtoothState(silences[segment.cluster]), segment.shard, now_us, now_us)
+        if outcome > Outcome.STALE or not aoms[segment.cluster]:
+            continue
+        deliver(SawtoothState(silences[segment.cluster]), segment.shard, now_us, now_us)
         if outcome == Outcome.APPLIED:
             aom = SawtoothState(aoms[segment.cluster])
             deliver(aom, segment.shard, segment.generated_us, now_us)
@@ -40,7 +41,7 @@ class Ages:
             self.deliveries.begin(cluster, now_us)
 
     def take(self, run: Run, now_us: int) -> None:
-        """Its clusters must have begun."""
+        """Only clusters that have begun age."""
         tables = self._aoms.address, self._silences.address, self.deliveries.gains.address
         _AGE.call(run.address, *tables, now_us)
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from olaf_core.shards import Sharding
 from olaf_core.timing import BURST_US
 from olaf_core.wire.layouts import FRAMING_BYTES
-from olaf_core.wire.patches import ShardBlock, pack_patch
+from olaf_core.wire.patches import pack_patch
 from olaf_core.wire.serial import wrap
 from olaf_ps.history import Version
 from olaf_ps.scales import Scales
@@ -74,7 +74,7 @@ class Downlink:
         self._counts["bytes_down"] += size
 
     def due(self, now_us: int) -> Iterator[bytes]:
-        while not self.is_idle and self.free_at_us <= now_us:
+        while self.free_at_us <= now_us and (self._next or self._repairs):
             if self._repairs:
                 datagram = self._repairs.popleft()
             else:
@@ -95,7 +95,7 @@ class Downlink:
     ) -> Iterator[bytes]:
         scales = self._scales.current.data
         return pack_patch(
-            (ShardBlock(s, scales[s] if s < len(scales) else 0, data) for s, data in blocks),
+            ((s, scales[s] if s < len(scales) else 0, data) for s, data in blocks),
             self._sharding.max_datagram_bytes,
             version=wrap(version.number),
             base_hash=base_hash,

@@ -16,7 +16,7 @@ from olaf_core.timing import ACK_SHARE, BURST_US, Timing
 from olaf_core.wire import Flag, Kind, Verdict
 from olaf_core.wire.lanes import WORD_BYTES, reward_to_wire
 from olaf_core.wire.layouts import ACK, FRAMING_BYTES, PROBE, WELCOME, Message, parse
-from olaf_core.wire.serial import ahead, wrap
+from olaf_core.wire.serial import ReplayWindow, ahead, wrap
 from olaf_ps.ages import Ages
 from olaf_ps.arrivals import Arrivals, Outcome
 from olaf_ps.downlink import Downlink
@@ -44,6 +44,7 @@ class ParameterServer:
         )
         self._rounds = Rounds(job, self.roster, self.trainer.scales, self._header)
         self._hop_epoch = 0
+        self._window = ReplayWindow()
         self._single = Datagrams(1)
         self._arrivals = Arrivals(job.sharding)
         self._ages = Ages(job)
@@ -142,8 +143,7 @@ class ParameterServer:
 
     def _is_current_hop(self, epoch: int) -> bool:
         if self._hop_epoch == 0 or ahead(epoch, self._hop_epoch) > 0:
-            self._hop_epoch = epoch
-            self._arrivals.begin_epoch()
+            self._hop_epoch, self._window = epoch, ReplayWindow()
         return epoch == self._hop_epoch
 
     def _is_for_this_life(self, message: Message) -> bool:
@@ -151,19 +151,27 @@ class ParameterServer:
 
     def _take_segments(self, datagrams: Datagrams, first: int, now_us: int) -> int:
         """Takes the run that begins at `first`, and returns its length."""
-        arrivals, run = self._arrivals, self._arrivals.run
+        arrivals = self._arrivals
         length = arrivals.screen(datagrams, first)
-        for cluster in arrivals.clusters:
-            self._owed_acks[cluster] = None
-            self._ages.begin(cluster, now_us)
-        if self._rounds.are_kept or run.flags & _IN_ROUND:
-            for index, segment in arrivals.accepted():
-                if not self._rounds.take(segment, now_us):
-                    arrivals.refuse(index, Outcome.REPEATED)
-        self.trainer.apply(run, self.roster.env_steps)
-        self._ages.take(run, now_us)
+        self._judge(arrivals, now_us)
+        self.trainer.apply(arrivals.run, self.roster.env_steps)
+        self._ages.take(arrivals.run, now_us)
         arrivals.count_into(self.counts)
         return length
+
+    def _judge(self, arrivals: Arrivals, now_us: int) -> None:
+        """Refuses the intact segments that must not be applied. Only this loop is not compiled."""
+        is_new, owed_acks = self._window.accept, self._owed_acks
+        has_rounds = self._rounds.are_kept
+        for index, (cluster, _worker, seq, _shard, _contributors, flags, *_) in arrivals.intact():
+            if not is_new(seq):
+                arrivals.refuse(index, Outcome.DUPLICATE)
+                continue
+            if cluster not in owed_acks:
+                owed_acks[cluster] = None
+                self._ages.begin(cluster, now_us)
+            if (has_rounds or flags & _IN_ROUND) and not self._rounds.take(arrivals[index], now_us):
+                arrivals.refuse(index, Outcome.REPEATED)
 
     def _take_message(self, message: Message, body: bytes, now_us: int) -> None:
         if message.kind == Kind.JOIN:
@@ -208,7 +216,7 @@ class ParameterServer:
                 yield self._ack(Kind.HEARTBEAT, 0)
 
     def _ack(self, kind: Kind, cluster: int) -> bytes:
-        credit, words = self._arrivals.newest, self._timing.padding_words
+        credit, words = self._window.newest, self._timing.padding_words
         return ACK.pack(
             kind=kind,
             cluster=cluster,

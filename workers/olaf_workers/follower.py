@@ -44,7 +44,7 @@ class Follower:
 
     def stage(self, patch: Message, body: bytes, now_us: int) -> None:
         blocks = unpack_patch(patch, body)
-        if self.version is None or not blocks or blocks[-1].shard >= self._sharding.view_shards:
+        if self.version is None or not blocks or blocks[-1][0] >= self._sharding.view_shards:
             return
         number = unwrap(patch.version, self.version)
         self._announced = max(self._announced, number - 1)

@@ -1,8 +1,10 @@
 """Packs the blocks of a patch into datagrams, each of which stands alone, and unpacks them."""
 
+import struct
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import xxhash
 
 from olaf_core.wire.codes import Kind
@@ -15,37 +17,44 @@ class ShardBlock(NamedTuple):
     data: bytes
 
 
-def pack_patch(blocks: Iterable[ShardBlock], max_bytes: int, **fields: int) -> Iterator[bytes]:
+def _struct_of(dtype: np.dtype[Any]) -> struct.Struct:
+    """Positional, and so several times quicker than a layout."""
+    return struct.Struct("!" + "".join(dtype[name].char for name in dtype.names or ()))
+
+
+_LAST_FIELDS = _struct_of(PATCH.dtype[["first_shard", "checksum"]])
+_BLOCK = _struct_of(BLOCK.dtype)
+
+
+def pack_patch(
+    blocks: Iterable[tuple[int, int, bytes]], max_bytes: int, **fields: int
+) -> Iterator[bytes]:
     """Consecutive shards share a datagram while they fit. `fields` fill each one's headers."""
-    body, first, following = b"", 0, 0
+    head, version = PATCH.pack(kind=Kind.PATCH, **fields)[: -_LAST_FIELDS.size], fields["version"]
+    body, first, following, room = b"", 0, 0, max_bytes - PATCH.size
     for shard, scale, data in blocks:
-        framed = BLOCK.pack(scale=scale, length=len(data)) + data
-        if body and (shard != following or PATCH.size + len(body) + len(framed) > max_bytes):
-            yield _datagram(body, first, fields)
+        framed = _BLOCK.pack(scale, len(data)) + data
+        if body and (shard != following or len(body) + len(framed) > room):
+            yield head + _LAST_FIELDS.pack(first, _checksum(body, version, first)) + body
             body = b""
         if not body:
             first = shard
         body, following = body + framed, shard + 1
     if body:
-        yield _datagram(body, first, fields)
+        yield head + _LAST_FIELDS.pack(first, _checksum(body, version, first)) + body
 
 
-def unpack_patch(patch: Message, body: bytes) -> list[ShardBlock]:
-    """The blocks of one datagram; none if it was damaged."""
-    if patch.checksum != _checksum(body, patch.version, patch.first_shard):
+def unpack_patch(patch: Message, body: bytes) -> list[tuple[int, int, bytes]]:
+    """The blocks of one datagram, with the fields of `ShardBlock`; none if it was damaged."""
+    shard, end, blocks = patch.first_shard, 0, []
+    if patch.checksum != _checksum(body, patch.version, shard):
         return []
-    blocks: list[ShardBlock] = []
-    end = 0
-    while end + BLOCK.size <= len(body):
-        scale, length = BLOCK.unpack(body, end)
-        start, end = end + BLOCK.size, end + BLOCK.size + length
-        blocks.append(ShardBlock(patch.first_shard + len(blocks), scale, body[start:end]))
+    while (start := end + _BLOCK.size) <= len(body):
+        scale, length = _BLOCK.unpack_from(body, end)
+        end = start + length
+        blocks.append((shard, scale, body[start:end]))
+        shard += 1
     return blocks
-
-
-def _datagram(body: bytes, first: int, fields: dict[str, int]) -> bytes:
-    checksum = _checksum(body, fields["version"], first)
-    return PATCH.pack(kind=Kind.PATCH, first_shard=first, checksum=checksum, **fields) + body
 
 
 def _checksum(body: bytes, version: int, first_shard: int) -> int:

@@ -1,0 +1,1 @@
+"""Measures the hot paths of the server and the workers."""
