@@ -15,9 +15,9 @@ def make_batch(rollout: Rollout, policy: Policy, ppo: PpoSettings) -> Batch:
         rollout.observations.reshape(steps * envs + envs, -1)
     )
     values = policy.network.values(observations).reshape(steps + 1, envs)
-    next_values = _next_values(rollout, values, policy)
-    surprises = policy.normaliser.rewards(rollout.rewards) + ppo.gamma * next_values - values[:-1]
-    advantages = _sum_ahead(surprises, np.where(rollout.ended, 0, ppo.gamma * ppo.gae_lambda))
+    following = next_values(rollout, values, policy)
+    surprises = policy.normaliser.rewards(rollout.rewards) + ppo.gamma * following - values[:-1]
+    advantages = sum_ahead(surprises, np.where(rollout.ended, 0, ppo.gamma * ppo.gae_lambda))
     returns = advantages + values[:-1]
     if ppo.normalise_advantages and advantages.size > 1:
         advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
@@ -31,17 +31,17 @@ def make_batch(rollout: Rollout, policy: Policy, ppo: PpoSettings) -> Batch:
     return Batch(observations, actions, log_probabilities, advantages.ravel(), returns.ravel())
 
 
-def _next_values(rollout: Rollout, values: Floats, policy: Policy) -> Floats:
+def next_values(rollout: Rollout, values: Floats, policy: Policy) -> Floats:
     """Nothing follows a terminal state, but a time limit only hides what would have followed."""
-    next_values = np.where(rollout.ended, np.float32(0), values[1:])
+    following = np.where(rollout.ended, np.float32(0), values[1:])
     if rollout.cut_short:
         last_seen = policy.normaliser.observations(np.stack(list(rollout.cut_short.values())))
         for at, value in zip(rollout.cut_short, policy.network.values(last_seen), strict=True):
-            next_values[at] = value
-    return next_values
+            following[at] = value
+    return following
 
 
-def _sum_ahead(surprises: Floats, decays: Floats) -> Floats:
+def sum_ahead(surprises: Floats, decays: Floats) -> Floats:
     """On Python's floats, since a numpy call for each step would take ten times as long."""
     envs = surprises.shape[1]
     sums, factors = surprises.ravel().tolist(), decays.ravel().tolist()

@@ -7,11 +7,43 @@ from statistics import fmean
 
 import numpy as np
 
+from olaf_core.errors import RunError
+from olaf_core.experiment import Job
 from olaf_core.experiment.learning import PpoSettings
 from olaf_core.model import Floats
 from olaf_workers.learning.network import Batch, Network
 
+MAX_FAILURES_IN_A_ROW = 5
 _BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-5
+
+
+class Descent:
+    """The job's kind of update, for batches of any size."""
+
+    def __init__(self, job: Job, network: Network, rng: np.random.Generator) -> None:
+        ppo = job.ppo
+        self._label = job.label
+        self._weights = network.weights
+        self._rule = (
+            LocalSteps(network, ppo, rng) if ppo.local_steps else PlainGradient(network, ppo)
+        )
+        self._failures_in_a_row = 0
+        self.plain = self._rule.plain
+
+    def descend(self, batch: Batch) -> tuple[float, Floats]:
+        """An overflow costs only its batch, but a model that always overflows ends the run."""
+        try:
+            loss, update = self._rule.loss_and_update(batch)
+        except FloatingPointError as error:
+            self._failures_in_a_row += 1
+            if self._failures_in_a_row < MAX_FAILURES_IN_A_ROW:
+                return 0.0, np.zeros_like(self._weights)
+            raise RunError(
+                f"job '{self._label}' got no finite gradient from {MAX_FAILURES_IN_A_ROW} "
+                f"rollouts in a row, the last giving {error}; check the model and the rewards' size"
+            ) from None
+        self._failures_in_a_row = 0
+        return loss, update
 
 
 class PlainGradient:

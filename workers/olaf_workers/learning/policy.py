@@ -15,10 +15,10 @@ from olaf_workers.learning.task.layout import Layout
 
 
 class Policy:
-    def __init__(self, job: Job, layout: Layout) -> None:
+    def __init__(self, job: Job, layout: Layout, device: str = "cpu") -> None:
         self._label = job.label
         self._actions = layout.actions
-        self.network = _choose_network(job, layout)
+        self.network = _choose_network(job, layout, device)
         self.normaliser = Normaliser(job, layout)
         self.distribution = Distribution(layout.actions)
         self.shape = ModelShape(len(self.network.weights), self.normaliser.statistics)
@@ -56,7 +56,11 @@ class Policy:
         return NumpyActor(network, self.normaliser, self._actions)
 
 
-def _choose_network(job: Job, layout: Layout) -> Network:
+def _choose_network(job: Job, layout: Layout, device: str) -> Network:
+    if device != "cpu":
+        from olaf_workers.learning.pytorch.device import DeviceNetwork
+
+        return DeviceNetwork(job, layout, device)
     if job.model.backend == "native" and layout.observations.images:
         raise InputError(
             f"env '{job.env}' gives images, and the native backend has no CNN; set backend = 'auto'"
