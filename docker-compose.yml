@@ -1,11 +1,12 @@
 # OLAF on real BMv2: `docker compose up --detach --scale worker=4`. See docs/compose.md.
-# The fixed addresses here are those of deploy/compose/sites.toml.
+# The fixed addresses here are those of deploy/compose/sites.toml and generators.toml.
 name: olaf
 
 x-olaf: &olaf
   image: olaf-rl:local
   pull_policy: never # The `plan` service builds it.
   init: true
+  environment: [OLAF_SECRET] # Only if it is set.
   volumes:
     - run:/olaf/run
 
@@ -110,6 +111,33 @@ services:
     healthcheck:
       <<: *health
       test: python deploy/compose/health.py worker run/plan.json
+
+  # These two belong with OLAF_CONFIG=./deploy/compose/generators.toml.
+  valkey:
+    profiles: [generators]
+    image: ${VALKEY_IMAGE:-valkey/valkey:9}
+    command: valkey-server --bind 10.177.3.4 --protected-mode no --save ""
+    networks:
+      control:
+        ipv4_address: 10.177.3.4
+    healthcheck:
+      <<: *health
+      test: valkey-cli -h 10.177.3.4 ping | grep -q PONG
+
+  generator:
+    <<: *olaf
+    profiles: [generators]
+    command: olaf role generator run/plan.json --metrics 9464
+    scale: 3
+    networks: [control]
+    depends_on:
+      server:
+        condition: service_healthy
+      valkey:
+        condition: service_healthy
+    healthcheck:
+      <<: *health
+      test: python -c "import urllib.request as u; u.urlopen('http://127.0.0.1:9464/readyz')"
 
   judge:
     <<: *olaf

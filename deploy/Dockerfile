@@ -12,7 +12,7 @@ ENV PIP_NO_CACHE_DIR=1 PYTHONUNBUFFERED=1
 COPY requirements-dev.txt /opt/pins.txt
 RUN pip install --constraint /opt/pins.txt --no-deps \
     --index-url https://download.pytorch.org/whl/cpu torch
-RUN --mount=type=bind,target=/source pip install --constraint /opt/pins.txt /source
+RUN --mount=type=bind,target=/source pip install --constraint /opt/pins.txt "/source[redis,s3]"
 
 # A new volume takes its owner from the folder that it is mounted on.
 RUN useradd --create-home olaf && mkdir -p /olaf/run && chown olaf /olaf/run

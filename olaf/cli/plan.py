@@ -35,7 +35,7 @@ def plan(
         bool, typer.Option("--resume", help="Replace the plan in DIR, and keep its checkpoints.")
     ] = False,
 ) -> None:
-    """Write DIR/plan.json, for roles that you start yourself with `olaf role`.
+    """Write DIR/plan.json, and print the `olaf role` commands that start its roles.
 
     Planning the same run again changes nothing.
     """
@@ -44,7 +44,7 @@ def plan(
     from olaf.experiments.configuration import layered
     from olaf.experiments.preparation import prepare
     from olaf.launch.addresses import read_sites, two_sites
-    from olaf.launch.by_hand import ByHand
+    from olaf.launch.by_hand import ByHand, commands
     from olaf.training.layout import Layout
 
     experiment = layered(config, {})
@@ -58,8 +58,10 @@ def plan(
         print(f"{out / 'plan.json'} is up to date")
         return
     with ExitStack() as stack:
-        _, folder = Layout(out, resume, program).write(*prepare(experiment), ByHand(places), stack)
-    print(f"wrote {folder.plan}")
+        layout = Layout(out, resume, program)
+        written, folder = layout.write(*prepare(experiment), ByHand(places), stack)
+    print(f"wrote {folder.plan}; start its roles, in any order:")
+    print(*commands(written, folder.plan), sep="\n")
 
 
 def _is_planned(out: Path, experiment: "Experiment", sites: "Sites", program: Path | None) -> bool:

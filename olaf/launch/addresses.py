@@ -10,6 +10,7 @@ from olaf_core.errors import InputError
 from olaf_core.experiment import Experiment
 from olaf_core.experiment.files import read_table
 from olaf_core.experiment.topology import ROOT
+from olaf_core.plan import needs_buffer_role
 from olaf_core.sites import HIGHEST_PORT, Address, ServerSite, Sites, SwitchSite, checked_ip
 
 _SERVER_PORT = 7400
@@ -22,7 +23,8 @@ def two_sites(experiment: Experiment, *, server: str, switch: str, listen: str |
     """One switch with its controller and workers, and the servers somewhere else.
 
     The switch sends up from whichever address routes to the server. Its P4Runtime port, which can
-    rewrite the whole switch, stays on loopback.
+    rewrite the whole switch, stays on loopback. Buffers are beside it, so that no trajectory
+    crosses the bottleneck.
     """
     if experiment.topology.switches:
         raise InputError("a tree of switches needs an address for each; give them with --sites")
@@ -38,11 +40,12 @@ def two_sites(experiment: Experiment, *, server: str, switch: str, listen: str |
     )
     servers = tuple(
         ServerSite(
-            address=Address(ip=server_ip, udp_port=port),
-            grpc=f"{server_ip}:{port}",
+            address=Address(ip=server_ip, udp_port=server_port + index),
+            grpc=f"{server_ip}:{server_port + index}",
             listen_ip=listen_ip,
+            buffer=f"{switch_ip}:{switch_port + 1 + index}" if needs_buffer_role(job) else None,
         )
-        for port in range(server_port, server_port + len(experiment.jobs))
+        for index, job in enumerate(experiment.jobs)
     )
     return Sites(switches={ROOT: site}, servers=servers, relays_counters=True)
 
@@ -60,6 +63,12 @@ def read_sites(experiment: Experiment, path: Path) -> Sites:
             f"{path} must place the experiment's switches ({', '.join(switches)}) "
             f"and a server for each job ({jobs}), and no others"
         )
+    for job, site in zip(experiment.jobs, sites.servers, strict=True):
+        if needs_buffer_role(job) and site.buffer is None:
+            raise InputError(
+                f"{path}: '{job.label}' has generators, so give its server "
+                'buffer = "HOST:PORT", or give the job a buffer.url'
+            )
     # The root comes first, as in the experiment: results take its counters.
     return sites.model_copy(update={"switches": {name: sites.switches[name] for name in switches}})
 

@@ -1,12 +1,16 @@
 """Roles that somebody else starts, by hand or with compose, and that we reach only by network."""
 
 import logging
+import shlex
 import time
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from pathlib import Path
 
 from olaf_core.experiment import Experiment
-from olaf_core.plan import Plan
+from olaf_core.plan import JobPlan, Plan, needs_buffer_role
 from olaf_core.server_api import ServerClient, ServerUnreachableError
 from olaf_core.sites import Sites
 
@@ -22,6 +26,34 @@ class ByHand:
 
     def sites(self, experiment: Experiment, stack: ExitStack) -> Sites:
         return self.given
+
+
+def commands(plan: Plan, plan_path: Path) -> Iterator[str]:
+    """A shell line for each kind of role, with a comment that says where, or how many."""
+
+    def line(role: str, options: list[str], comment: str) -> str:
+        return f"{shlex.join(['olaf', 'role', role, str(plan_path), *options])}  # {comment}"
+
+    for name, site in plan.sites.switches.items():
+        yield line("switch", ["--name", name], f"at {site.access.ip}")
+    yield line("controller", [], "where it reaches the switches")
+    for job in plan.jobs:
+        named = ["--job", job.settings.label] if len(plan.jobs) > 1 else []
+        for role, options, comment in _roles_of(plan, job):
+            yield line(role, [*named, *options], comment)
+    yield line("judge", [], "beside the server")
+
+
+def _roles_of(plan: Plan, job: JobPlan) -> Iterator[tuple[str, list[str], str]]:
+    yield "server", [], f"at {job.site.address.ip}"
+    if needs_buffer_role(job.settings):
+        yield "buffer", [], f"at {job.site.buffer}"
+    if generators := job.settings.generators:
+        url = job.settings.buffer.url
+        yield "generator", [], f"{generators} of these" + (f", once {url} is up" if url else "")
+    sizes = Counter(worker.cluster for worker in plan.workers if worker.job == job.number)
+    for cluster, size in sizes.items():
+        yield "worker", ["--cluster", str(cluster)], f"{size} of these"
 
 
 class RemoteRoles:

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from olaf_core.errors import InputError
 from olaf_core.experiment import Experiment
 from olaf_core.experiment.topology import ROOT, Topology
-from olaf_core.plan import planned_workers
+from olaf_core.plan import needs_buffer_role, planned_workers
 from olaf_core.program import LOOP_PORT
 from olaf_core.sites import ACCESS_PORT, UPLINK_PORT, Address, ServerSite, Sites, SwitchSite
 
@@ -94,8 +94,13 @@ class Layout(BaseModel, frozen=True):
                 for name, grpc in zip(self.switches, switch_grpc, strict=True)
             },
             servers=tuple(
-                ServerSite(address=address, grpc=grpc, listen_ip=address.ip)
-                for _, grpc, address in zip(experiment.jobs, job_grpc, servers, strict=False)
+                ServerSite(
+                    address=address,
+                    grpc=grpc,
+                    listen_ip=address.ip,
+                    buffer=f"{address.ip}:{address.udp_port}" if needs_buffer_role(job) else None,
+                )
+                for job, grpc, address in zip(experiment.jobs, job_grpc, servers, strict=False)
             ),
             workers={
                 worker: self._on(host, _WORKER_UDP_PORTS + index)

@@ -10,16 +10,16 @@ from tests.deploy.network import REPO, cable
 WORKDIR = "/olaf/"
 
 
-def read_compose_file():
+def read_compose_file(**variables):
     text = (REPO / "docker-compose.yml").read_text()
-    return yaml.safe_load(re.sub(r"\$\{\w+:-(.*?)\}", r"\1", text))
+    return yaml.safe_load(re.sub(r"\$\{(\w+):-(.*?)\}", lambda m: variables.get(m[1], m[2]), text))
 
 
 class Engine:
-    def __init__(self, network, experiment):
+    def __init__(self, network, experiment, **variables):
         self._network = network
         self._experiment = experiment
-        self._file = read_compose_file()
+        self._file = read_compose_file(**variables)
         self._bridges = network.host("bridges")
         self._free = {}
         self._cables = 0
@@ -57,7 +57,7 @@ class Engine:
             settings = networks[joined] if isinstance(networks, dict) else {}
             self._attach(host, joined, f"eth{index}", settings)
         (host.folder / "deploy").symlink_to(REPO / "deploy")
-        for volume in service["volumes"]:
+        for volume in service.get("volumes", []):
             self._mount(host, volume)
         return host
 

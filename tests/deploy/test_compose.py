@@ -28,7 +28,7 @@ def compose_command():
 
 
 def test_compose_accepts_the_file():
-    command = [*compose_command(), "config", "--format=json"]
+    command = [*compose_command(), "--profile=generators", "config", "--format=json"]
     result = subprocess.run(command, cwd=REPO, capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, "")
     for name, service in read_compose_file()["services"].items():
@@ -61,11 +61,12 @@ def has_applied_merges(status):
 
 
 def judge_to_the_end(network, engine):
-    workers = [process for _, process in engine.containers["worker"]]
-    network.lasting = [process for process in network.lasting if process not in workers]
+    ending = [process for name in ("worker", "generator") for _, process in engine.containers[name]]
+    network.lasting = [process for process in network.lasting if process not in ending]
     engine.up("judge")
     engine.wait("judge")
     engine.wait("worker")
+    engine.wait("generator")
     return json.loads((network.folder / "run/summary.json").read_text())
 
 
@@ -100,3 +101,19 @@ def test_the_services_reach_475(network):
     engine = Engine(network, lambda file: file)
     engine.up("worker")
     assert judge_to_the_end(network, engine)["eval_reward"] >= 475
+
+
+@needs(BINARY, "ethtool", "tc", "valkey-server", "valkey-cli")
+@pytest.mark.slow
+def test_the_generators_profile_reaches_475_through_valkey(network):
+    engine = Engine(network, lambda file: file, OLAF_CONFIG="./deploy/compose/generators.toml")
+    engine.up("generator")
+    engine.await_health("generator")
+    assert not engine.is_healthy("generator", engine.container("generator"))
+    engine.up("worker")
+    summary = judge_to_the_end(network, engine)
+
+    assert summary["eval_reward"] >= 475
+    ((valkey, _),) = engine.containers["valkey"]
+    totals = valkey.run("valkey-cli -h 10.177.3.4 keys *:totals").strip()
+    assert int(valkey.run(f"valkey-cli -h 10.177.3.4 hget {totals} acknowledged")) > 0

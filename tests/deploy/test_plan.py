@@ -10,7 +10,7 @@ from threading import Event, Timer
 import pytest
 
 from olaf.cli import main
-from olaf.launch.by_hand import RemoteRoles, as_seen_by_servers
+from olaf.launch.by_hand import RemoteRoles, as_seen_by_servers, commands
 from olaf.launch.embedded import bottleneck
 from olaf.launch.ports import free_ports
 from olaf_core.plan import Plan
@@ -61,6 +61,33 @@ def test_each_job_gets_a_port_and_p4runtime_stays_off_the_workers_network(olaf):
     assert [server.grpc for server in sites.servers] == ["203.0.113.10:9000", "203.0.113.10:9001"]
     assert sites.switches["s1"].access.ip == "192.168.1.5"
     assert sites.switches["s1"].grpc == "127.0.0.1:7420"
+
+
+def test_a_buffer_lies_on_the_workers_side_and_every_role_gets_its_command(olaf):
+    redis = 'name = "other"\ngenerators = 5\nbuffer.url = "redis://192.168.1.9"\n'
+    Path("e.toml").write_text(f"{EXPERIMENT}generators = 3\n{EXPERIMENT}clusters = 1\n{redis}")
+    plan = planned(olaf, "--server 203.0.113.10 --switch 192.168.1.5")
+    assert [line.removeprefix("olaf role ") for line in commands(plan, Path("p"))] == [
+        "switch p --name s1  # at 192.168.1.5",
+        "controller p  # where it reaches the switches",
+        "server p --job CartPole-v1  # at 203.0.113.10",
+        "buffer p --job CartPole-v1  # at 192.168.1.5:7421",
+        "generator p --job CartPole-v1  # 3 of these",
+        "worker p --job CartPole-v1 --cluster 1  # 2 of these",
+        "worker p --job CartPole-v1 --cluster 2  # 2 of these",
+        "server p --job other  # at 203.0.113.10",
+        "generator p --job other  # 5 of these, once redis://192.168.1.9 is up",
+        "worker p --job other --cluster 1  # 2 of these",
+        "judge p  # beside the server",
+    ]
+
+
+def test_a_sites_file_must_place_the_buffer_of_a_job_with_generators(olaf):
+    Path("e.toml").write_text(EXPERIMENT + "generators = 1\n")
+    Path("s.toml").write_text(SITES)
+    assert 'buffer = "HOST:PORT"' in olaf("plan e.toml -o run --sites s.toml")[1]
+    Path("s.toml").write_text(SITES + 'buffer = "store.example:7440"\n')
+    assert planned(olaf, "--sites s.toml").sites.servers[0].buffer == "store.example:7440"
 
 
 def test_a_judge_reaches_its_server_without_the_public_address(olaf):

@@ -138,6 +138,14 @@ def test_a_paused_generator_can_be_stopped(deployment, threads, stop):
     assert paused.result()
 
 
+def test_closing_quietly_ends_a_wait_in_another_thread(deployment, threads, caplog):
+    buffer = deployment.open()
+    waiting = threads.submit(take, buffer, timeout_s=NEVER_S)
+    time.sleep(0.05)
+    buffer.close()
+    assert (waiting.result(), take(buffer), caplog.messages) == (Delivery(), Delivery(), [])
+
+
 def test_what_a_dead_worker_took_goes_to_another_first(deployment):
     buffer = deployment.open(redeliver_after="5ms")
     put(buffer, 1, 2, 3)
@@ -171,12 +179,14 @@ def test_generators_and_workers_ride_out_a_restart(deployment, threads, stop, ca
     assert take(buffer) == Delivery()
     buffer.acknowledge(before)
     assert not buffer.put(batch(3), AT_ONCE)
+    assert not buffer.is_up()
     assert sum("waiting for it" in message for message in caplog.messages) == 1
     waiting = threads.submit(buffer.put, batch(3), stop)
 
     deployment.start()
     waiting.result()
     put(buffer, 4)
+    assert buffer.is_up()
     assert labels(take(buffer))[-1] == 4
     buffer.acknowledge(before)
     assert outcomes(buffer.backlog()) == {}

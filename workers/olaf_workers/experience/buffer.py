@@ -1,7 +1,6 @@
 """A generator's or a worker's handle on its job's buffer, whichever back end holds it."""
 
 import logging
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -48,6 +47,7 @@ class Buffer:
         self._backend = backend
         self._limits = limits
         self._is_down = False
+        self._closed = Event()
         self._clock = ServerClock()
         self._clock_due_us = 0
         self._clock_lock = Lock()
@@ -59,7 +59,13 @@ class Buffer:
         self.close()
 
     def close(self) -> None:
+        """Also ends a `put` or a `take` that waits in another thread."""
+        self._closed.set()
         self._backend.close()
+
+    def is_up(self) -> bool:
+        """As far as the latest call could tell."""
+        return not self._is_down
 
     def put(self, batch: Batch, stop: Event) -> bool:
         """Stores the batch at once, then waits until more are wanted, or until `stop`.
@@ -73,7 +79,7 @@ class Buffer:
             self._check_fit(batch, data)
             has_room = self._backend.store(batch, data)
             is_stored = True
-        while not has_room and not stop.wait(_POLL_S if self._is_down else 0):
+        while not (has_room or self._closed.is_set() or stop.wait(_POLL_S if self._is_down else 0)):
             with self._riding_out():
                 has_room = self._backend.wait_for_room(_POLL_S)
         return is_stored
@@ -97,7 +103,7 @@ class Buffer:
         with self._riding_out():
             offset_us = self._offset_us()
             return _opened(self._backend.take(demand, timeout_s), offset_us)
-        time.sleep(min(timeout_s, _POLL_S))
+        self._closed.wait(min(timeout_s, _POLL_S))
         return Delivery()
 
     def acknowledge(self, delivery: Delivery) -> None:
@@ -128,7 +134,11 @@ class Buffer:
     def _riding_out(self) -> Iterator[None]:
         try:
             yield
-        except BufferUnreachableError as error:
+        except Exception as error:
+            if self._closed.is_set():  # Clients fail in many ways when closed in mid-call.
+                return
+            if not isinstance(error, BufferUnreachableError):
+                raise
             if not self._is_down:
                 log.warning("%s; waiting for it", error)
             self._is_down = True

@@ -35,6 +35,7 @@ class RemoteBackend:
         self._address = address
         self._metadata = ((RUN_KEY, run_name),)
         self._channel = open_channel(address, _OPTIONS)
+        self._methods: dict[str, grpc.UnaryUnaryMultiCallable[bytes, bytes]] = {}
 
     def store(self, batch: Batch, data: bytes) -> bool:
         return any(self._call("Store", data, _BULK_S))
@@ -64,10 +65,10 @@ class RemoteBackend:
         self._channel.close()
 
     def _call(self, method: str, request: bytes, timeout_s: float) -> bytes:
-        call: grpc.UnaryUnaryMultiCallable[bytes, bytes]
-        call = self._channel.unary_unary(f"/{SERVICE}/{method}")
+        if method not in self._methods:
+            self._methods[method] = self._channel.unary_unary(f"/{SERVICE}/{method}")
         try:
-            return call(request, timeout_s, self._metadata)
+            return self._methods[method](request, timeout_s, self._metadata)
         except grpc.RpcError as error:
             if error.code() in _REFUSALS:
                 raise RunError(f"the buffer at {self._address} says: {error.details()}") from None

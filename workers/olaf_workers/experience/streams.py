@@ -47,6 +47,7 @@ class StreamsBackend:
     def __init__(self, url: str, run_name: str, limits: Limits) -> None:
         self._url = url
         self._client = _client(url)
+        self._is_closed = False
         self._keys = {key: f"olaf1:{{{run_name}}}:{key}" for key in _KEYS}
         self._limits = json.dumps(
             limits._asdict()
@@ -102,6 +103,7 @@ class StreamsBackend:
         return int(seconds) * 1_000_000 + int(microseconds)
 
     def close(self) -> None:
+        self._is_closed = True
         self._client.close()
 
     def _pop(self, key: str, timeout_s: float) -> bool:
@@ -121,6 +123,8 @@ class StreamsBackend:
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
+        if self._is_closed:  # The client would connect again.
+            raise BufferUnreachableError(f"the connection to {self._url} is closed")
         try:
             yield
         except (redis.AuthenticationError, redis.exceptions.NoPermissionError):
