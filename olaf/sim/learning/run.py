@@ -15,6 +15,7 @@ from olaf.sim.planning import simulated_plan
 from olaf.sim.recorder import Recorder
 from olaf.sim.results import SimResult
 from olaf.sim.summary import summarise
+from olaf_core.errors import InputError
 from olaf_core.experiment import Experiment
 from olaf_core.wire.layouts import Message
 
@@ -28,6 +29,12 @@ def simulate_learning(
     trace: bool = False,
     watch: Callable[[float], None] | None = None,
 ) -> SimResult:
+    for settings in experiment.jobs:
+        if settings.generators:
+            raise InputError(
+                f"the simulator has no generators; set generators = 0 for '{settings.label}', "
+                "or use `olaf train`"
+            )
     experiment, models = prepare(experiment)
     plan = simulated_plan(experiment, [model.shape for model in models], program)
     network, timings = Network(plan), cadences(plan)

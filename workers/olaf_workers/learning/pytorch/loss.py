@@ -19,7 +19,9 @@ class Prediction(NamedTuple):
 def ppo_loss(
     prediction: Prediction, batch: Batch, distribution: Distribution, ppo: PpoSettings
 ) -> Tensor:
-    _, actions, old_log_probability, advantage, returns = map(torch.from_numpy, batch)
+    actions, old_log_probability, advantage, returns = (
+        torch.as_tensor(column, device=prediction.outputs.device) for column in batch[1:]
+    )
     log_probability, entropy = _log_probability_and_entropy(prediction, actions, distribution)
 
     ratio = torch.exp(log_probability - old_log_probability)
@@ -35,8 +37,9 @@ def _log_probability_and_entropy(
 ) -> tuple[Tensor, Tensor]:
     """The parts of an action are independent, so both are sums over its choices and its reals."""
     outputs, _, log_std = prediction
-    logits = outputs[:, torch.from_numpy(distribution.columns)]
-    log_softmax = (logits + torch.from_numpy(distribution.padding)).log_softmax(dim=2)
+    logits = outputs[:, torch.as_tensor(distribution.columns, device=outputs.device)]
+    padding = torch.as_tensor(distribution.padding, device=outputs.device)
+    log_softmax = (logits + padding).log_softmax(dim=2)
     chosen = actions[:, : distribution.choices, None].long()
     of_choices = log_softmax.gather(2, chosen).sum(dim=(1, 2))
     entropy_of_choices = -(log_softmax.exp() * log_softmax).sum(dim=(1, 2))

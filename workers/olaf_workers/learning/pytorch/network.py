@@ -33,16 +33,16 @@ class TorchNetwork:
 
     def outputs(self, observations: Floats) -> Floats:
         with torch.no_grad():
-            return self._predict(observations).outputs.detach().numpy()
+            return self._predict(observations).outputs.numpy(force=True)
 
     def values(self, observations: Floats) -> Floats:
         with torch.no_grad():
-            return self._predict(observations).values.detach().numpy()
+            return self._predict(observations).values.numpy(force=True)
 
     def loss_and_gradient(self, batch: Batch) -> tuple[float, Floats]:
         loss = ppo_loss(self._predict(batch.observations), batch, self._distribution, self._job.ppo)
         slopes = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
-        return loss.item(), _flatten(slopes).numpy()
+        return loss.item(), _flatten(slopes).numpy(force=True)
 
     def _predict(self, observations: Floats) -> Prediction:
         outputs, values = self.module(torch.from_numpy(observations))

@@ -1,0 +1,1 @@
+"""Learning from trajectories that generators played with an older model."""
