@@ -1,0 +1,54 @@
+"""Looks at a role from outside, as its peers do, so that its hot path records nothing."""
+
+import math
+import time
+from collections.abc import Callable
+from threading import Lock
+from typing import Generic, TypeVar
+
+Reading = TypeVar("Reading")
+Clock = Callable[[], float]
+_FRESH_S = 0.5
+
+
+class Sampled(Generic[Reading]):
+    """However many ask, the role is read twice a second at most."""
+
+    def __init__(self, read: Callable[[], Reading], clock: Clock = time.monotonic) -> None:
+        self._read = read
+        self._clock = clock
+        self._lock = Lock()
+        self._read_s = -math.inf
+        self._reading: Reading | None = None
+        self._has_answered = False
+
+    def get(self) -> Reading | None:
+        """None if it does not answer."""
+        with self._lock:
+            if self._clock() - self._read_s > _FRESH_S:
+                try:
+                    self._reading, self._has_answered = self._read(), True
+                except ConnectionError:
+                    self._reading = None
+                self._read_s = self._clock()
+            return self._reading
+
+    def answers(self) -> bool:
+        return self.get() is not None
+
+    def still_answers(self) -> bool:
+        """One that has never answered is starting, not stuck."""
+        return self.answers() or not self._has_answered
+
+
+class Motion:
+    """Tells how long a figure has been seen to stand still."""
+
+    def __init__(self, clock: Clock = time.monotonic) -> None:
+        self._clock = clock
+        self._last: tuple[object, float] | None = None
+
+    def still_s(self, figure: object) -> float:
+        if self._last is None or self._last[0] != figure:
+            self._last = figure, self._clock()
+        return self._clock() - self._last[1]
