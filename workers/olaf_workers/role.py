@@ -13,6 +13,7 @@ from olaf_core.experiment import Job
 from olaf_core.plan import JobPlan, Plan, WorkerPlan
 from olaf_core.wire.serial import ahead
 from olaf_workers.client import Client
+from olaf_workers.devices import usable_device
 from olaf_workers.experience import open_buffer
 from olaf_workers.learning import Lesson, make_learner
 from olaf_workers.offpolicy.learner import OffPolicyLearner
@@ -31,7 +32,7 @@ def run_worker(plan: Plan, worker: WorkerPlan, stop: Event) -> None:
 
 
 def _play_and_learn(job: JobPlan, worker: WorkerPlan, client: Client, stop: Event) -> None:
-    settings, device = job.settings, _device(job.settings)
+    settings, device = job.settings, usable_device(job.settings.device)
     with watchdog(settings):
         learner = make_learner(settings, client.seed, device)
     with closing(learner), health.ready_if(client._is_current, "the model does not come"):
@@ -41,14 +42,14 @@ def _play_and_learn(job: JobPlan, worker: WorkerPlan, client: Client, stop: Even
 
 
 def _learn_from_generators(job: JobPlan, worker: WorkerPlan, client: Client, stop: Event) -> None:
-    settings, device = job.settings, _device(job.settings)
+    settings, device = job.settings, usable_device(job.settings.device)
     with watchdog(settings):
         learner = OffPolicyLearner(settings, client.seed, device)
     buffer = open_buffer(job)
     with (
         Prefetcher(settings, buffer, lambda: client._source) as batches,
         health.ready_if(client._is_current, "the model does not come"),
-        health.ready_if(lambda: not buffer._is_down, "the buffer does not answer"),
+        health.ready_if(buffer.is_up, "the buffer does not answer"),
     ):
         if _join(worker, client, stop):
             client.model()  # The first request to the buffer names its version.
@@ -61,14 +62,6 @@ def _learn_from_generators(job: JobPlan, worker: WorkerPlan, client: Client, sto
                 _record_lateness(fetched, version=client._source[1])
                 _offer(settings, client, partial(learner.learn, model, fetched.trajectories))
                 batches.acknowledge(fetched)
-
-
-def _device(job: Job) -> str:
-    if job.device == "cpu":
-        return "cpu"
-    from olaf_workers.learning.pytorch.device import usable_device  # Takes seconds.
-
-    return usable_device(job.device)
 
 
 def _join(worker: WorkerPlan, client: Client, stop: Event) -> bool:

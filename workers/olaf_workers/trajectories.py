@@ -72,7 +72,7 @@ class Trajectories:
         places = [(step, column) for step, column in arrays["cut_short_at"].tolist()]
         rollout = Rollout(
             observations,
-            **{name: arrays[name] for name in _BY_STEP},
+            **{name: arrays[name].copy() for name in _BY_STEP},  # torch takes no read-only array.
             cut_short=dict(zip(places, arrays["cut_short_observations"], strict=True)),
         )
         ended_us = batch.ended_us - arrays["ended_before_us"]

@@ -34,9 +34,7 @@ def run_generator(plan: Plan, job: JobPlan, number: int, stop: Event) -> None:
         with watchdog(settings):
             player = stack.enter_context(closing(Player(settings, seed, number)))
         stack.enter_context(health.ready_if(following.is_current, "the model does not come"))
-        stack.enter_context(
-            health.ready_if(lambda: not buffer._is_down, "the buffer does not answer")
-        )
+        stack.enter_context(health.ready_if(buffer.is_up, "the buffer does not answer"))
         ending = _Ending(stop, following)
         while not following.newest() and not ending.wait(_FIRST_MODEL_POLL_S):
             pass

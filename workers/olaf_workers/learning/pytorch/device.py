@@ -1,7 +1,5 @@
 """Learning on a GPU: a second copy of the model lives there, and follows the flat weights."""
 
-import logging
-
 import torch
 from torch import nn
 
@@ -10,29 +8,6 @@ from olaf_core.model import Floats
 from olaf_workers.learning.pytorch.loss import Prediction
 from olaf_workers.learning.pytorch.network import TorchNetwork
 from olaf_workers.learning.task.layout import Layout
-
-log = logging.getLogger(__name__)
-
-
-def usable_device(wanted: str) -> str:
-    """`wanted` if torch can compute there, else the CPU, with a warning that says why."""
-    if obstacle := _obstacle(wanted):
-        log.warning("learning on the CPU, not on %s: %s", wanted, obstacle)
-        return "cpu"
-    return wanted
-
-
-def _obstacle(device: str) -> str | None:
-    if not torch.backends.cuda.is_built():
-        return "this build of torch has no CUDA; install one that has"
-    gpus = torch.cuda.device_count()
-    if int(device.partition(":")[2] or 0) >= gpus:
-        return f"torch sees {gpus} GPUs; check the driver and CUDA_VISIBLE_DEVICES"
-    try:
-        torch.ones(1, device=device).add(1).item()
-    except RuntimeError as error:  # The GPU is full, or too old for this torch.
-        return str(error).partition("\n")[0]
-    return None
 
 
 class DeviceNetwork(TorchNetwork):

@@ -1,0 +1,1 @@
+"""Throughput and costs of training with generators: `python -m benchmarks.generators --help`."""

@@ -1,0 +1,23 @@
+"""Trajectories as a worker gets them: played by a generator, and read back from their bytes."""
+
+import itertools
+from contextlib import closing
+
+from olaf_workers.experience import Batch
+from olaf_workers.generating.player import PLAY_US, Player
+from olaf_workers.generating.sources import Version
+from olaf_workers.trajectories import Trajectories
+
+
+def player_of(job, seed=0, rollouts=1):
+    """Its clock makes each batch so many rollouts long."""
+    return Player(job, seed, 1, itertools.count(0, PLAY_US // (2 * rollouts)).__next__)
+
+
+def batch_of(job, model, **options):
+    with closing(player_of(job, **options)) as player:
+        return player.play(Version(0, 1, model))
+
+
+def received(batch):
+    return Trajectories.of(Batch.decode(batch.encode()))

@@ -1,0 +1,54 @@
+from threading import Event
+
+import pytest
+
+from olaf_workers.experience import Buffer
+from olaf_workers.experience.backend import Limits
+from olaf_workers.experience.memory import MemoryBackend
+from olaf_workers.learning import initial_model
+from olaf_workers.offpolicy.prefetch import Prefetcher
+from tests.planned import plan_of
+from tests.workers.offpolicy.played import batch_of
+from tests.workers.waiting import until
+
+
+def filled(rollouts, **generation):
+    """A prefetcher, and its buffer with so many rollouts of 8 steps."""
+    settings = {"generators": 1, "ppo": {"envs": 2, "steps": 4}, "generation": generation}
+    [job] = plan_of(jobs=[settings]).jobs
+    buffer, stop = Buffer(MemoryBackend(Limits.of(job)), Limits.of(job)), Event()
+    batch = batch_of(job.settings, initial_model(job.settings, 0))
+    stop.set()
+    for _ in range(rollouts):
+        buffer.put(batch, stop)
+    return Prefetcher(job.settings, buffer, lambda: (1, 0)), buffer
+
+
+def steps_of(fetched):
+    return fetched.trajectories.rollout.rewards.size
+
+
+def test_a_batch_is_whole_while_there_is_a_backlog_and_shrinks_with_it():
+    batches, _ = filled(9, batch_steps=32)
+    with batches:
+        assert [steps_of(batches.next(60)) for _ in range(3)] == [32, 32, 8]
+
+
+@pytest.mark.parametrize(("patience", "steps"), [("1ms", 8), ("60s", None)])
+def test_less_than_the_least_is_taken_only_when_patience_ends(patience, steps):
+    batches, _ = filled(1, min_batch_steps=16, batch_patience=patience)
+    with batches:
+        fetched = batches.next(60 if steps else 0.05)
+    assert (fetched and steps_of(fetched)) == steps
+
+
+def test_one_batch_is_fetched_ahead_and_only_what_was_learnt_is_acknowledged():
+    batches, buffer = filled(5, batch_steps=8)
+    with batches:
+        fetched = batches.next(60)
+        until(lambda: buffer.backlog().held == 4)
+        assert buffer.backlog().acknowledged == 0
+        batches.acknowledge(fetched)
+        until(lambda: buffer.backlog().acknowledged)
+    backlog = buffer.backlog()
+    assert (backlog.acknowledged, backlog.held, backlog.trajectories) == (2, 2, 6)
