@@ -4,10 +4,10 @@
 >>> olaf.evaluate(summary.folder).mean_reward
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from olaf_core.errors import InputError, RunError
+from olaf_pulse.lazy import lazy_hooks
 
 if TYPE_CHECKING:
     from olaf.experiments.configuration import configure
@@ -46,31 +46,28 @@ __all__ = [
 
 # Imported on first use, so that the command line starts at once.
 _HOMES = {
-    "Evaluation": "olaf.stored.policies",
-    "Experiment": "olaf_core.experiment",
-    "Progress": "olaf.training.results",
-    "ProgressView": "olaf.training.view",
-    "Serving": "olaf.own.serving",
-    "SimResult": "olaf.sim.results",
-    "Summary": "olaf.training.results",
-    "Worker": "olaf.own.worker",
-    "configure": "olaf.experiments.configuration",
-    "evaluate": "olaf.stored.policies",
-    "export": "olaf.stored.policies",
-    "join": "olaf.own.worker",
-    "load": "olaf.own.stored",
-    "record": "olaf.stored.policies",
-    "serve": "olaf.own.serving",
-    "simulate": "olaf.sim.run",
-    "train": "olaf.training.run",
+    "Evaluation": "stored.policies",
+    "Experiment": "experiments.configuration",
+    "Progress": "training.results",
+    "ProgressView": "training.view",
+    "Serving": "own.serving",
+    "SimResult": "sim.results",
+    "Summary": "training.results",
+    "Worker": "own.worker",
+    "configure": "experiments.configuration",
+    "evaluate": "stored.policies",
+    "export": "stored.policies",
+    "join": "own.worker",
+    "load": "own.stored",
+    "record": "stored.policies",
+    "serve": "own.serving",
+    "simulate": "sim.run",
+    "train": "training.run",
 }
+
+if not TYPE_CHECKING:
+    __getattr__, _ = lazy_hooks(__name__, _HOMES)
 
 
 def __dir__() -> list[str]:
     return __all__
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'olaf' has no attribute '{name}'")
-    return getattr(import_module(_HOMES[name]), name)

@@ -2,6 +2,8 @@
 
 import sys
 import traceback
+from collections.abc import Callable
+from functools import cache
 
 import typer
 
@@ -52,9 +54,15 @@ app.add_typer(roles.app, name="role")
 app.add_typer(switch.app, name="switch")
 
 
+@cache
+def command() -> Callable[..., object]:
+    """Built once, so that roles that are forked from this process share it."""
+    return typer.main.get_command(app)
+
+
 def main() -> None:
     try:
-        app(prog_name="olaf")
+        command()(prog_name="olaf")
     except (InputError, RunError) as error:
         if isinstance(error, RunError) and error.__cause__:
             traceback.print_exception(error.__cause__)  # It is the user's env or model that threw.

@@ -13,6 +13,7 @@ from olaf.stored.run_folder import RunFolder
 from olaf_core.experiment import Experiment
 from olaf_core.plan import Plan, loopback_sites
 from olaf_core.sites import Sites
+from olaf_workers.devices import warn_if_absent
 
 
 class Roles(Protocol):
@@ -50,7 +51,10 @@ class LocalLauncher:
 
     def start(self, plan: Plan, folder: RunFolder, stack: ExitStack) -> Roles:
         forks = self._forks or ForkServer.spawn()
-        return start_processes(self.roles(plan, folder.plan), folder.log, stack, forks)
+        processes = start_processes(self.roles(plan, folder.plan), folder.log, stack, forks)
+        for device in {job.device for job in plan.experiment.jobs}:
+            warn_if_absent(device)
+        return processes
 
 
 class TracingLauncher(LocalLauncher):

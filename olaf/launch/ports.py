@@ -4,6 +4,7 @@ import random
 import socket
 from collections.abc import Iterator
 from contextlib import ExitStack
+from itertools import chain
 
 from olaf_core.errors import RunError
 
@@ -17,7 +18,8 @@ def free_ports(stack: ExitStack) -> Iterator[int]:
     The reservation is a bound TCP socket that never listens. Another run fails to bind it, while
     our own gRPC server, which asks for SO_REUSEADDR, can.
     """
-    for port in random.SystemRandom().sample(_PORTS, len(_PORTS)):
+    first = random.SystemRandom().randrange(len(_PORTS))
+    for port in chain(_PORTS[first:], _PORTS[:first]):
         reservation = stack.enter_context(socket.socket())
         try:
             reservation.bind(("127.0.0.1", port))

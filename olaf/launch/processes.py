@@ -67,11 +67,15 @@ class Processes:
             log.warning("%s. Training goes on, but %s", news.splitlines()[0], role.missed_as)
 
     def stop_workers(self, job: int) -> None:
+        """Their buffer goes after them, or they would complain of its absence."""
+        self._stop(lambda role: role.works_for == job and role.kind != "buffer", _WORKER_GRACE_S)
         self._stop(lambda role: role.works_for == job, _WORKER_GRACE_S)
 
     def close(self) -> None:
         try:
-            self._stop(lambda role: role.works_for is not None, _WORKER_GRACE_S)
+            self._stop(
+                lambda role: role.works_for is not None and role.kind != "buffer", _WORKER_GRACE_S
+            )
         finally:
             self._stop(lambda _: True, _GRACE_S)
 

@@ -26,7 +26,10 @@ from olaf_core.model import Model
 from olaf_core.plan import Plan
 from olaf_workers.rules import find_rule
 
-_BUILT_IN_KEYS = ("env", "env_args", "wrappers", "model", "ppo", "workers", "eval_episodes")
+_BUILT_IN_KEYS = (
+    *("env", "env_args", "wrappers", "model", "ppo", "workers", "eval_episodes"),
+    *("generators", "generation", "buffer", "device"),
+)
 
 
 class Serving:

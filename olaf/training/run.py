@@ -12,6 +12,7 @@ from olaf.launch.choice import chosen_launcher
 from olaf.launch.launcher import Launcher, Roles
 from olaf.stored.records import write_record
 from olaf.stored.run_folder import RunFolder
+from olaf.training.alarms import FaultAlarm
 from olaf.training.layout import Layout
 from olaf.training.results import Progress, Summary, summarise
 from olaf.training.stalls import StallAlarm
@@ -19,7 +20,7 @@ from olaf.training.tensorboard import EventFiles
 from olaf.training.watch import Watch
 from olaf_core.errors import InputError
 from olaf_core.experiment import Experiment
-from olaf_core.files import replacing
+from olaf_core.files import drop_partial_line, explaining_full_disk, replacing
 from olaf_core.plan import Plan
 
 Callback = Callable[[Progress], bool | None]
@@ -64,7 +65,7 @@ def launch(
     run = Run(callbacks)
     for job in experiment.jobs:
         check_importable(job)
-    with ExitStack() as stack:
+    with explaining_full_disk(Path(layout.out or "runs")), ExitStack() as stack:
         plan, folder = layout.write(*prepare(experiment), launcher, stack)
         try:
             return run.follow(plan, folder, launcher.start(plan, folder, stack), stack)
@@ -77,7 +78,7 @@ class Run:
 
     def __init__(self, callbacks: Iterable[Callback]) -> None:
         self._started_s = time.monotonic()
-        self._callbacks: list[Callback] = [StallAlarm(), *callbacks]
+        self._callbacks: list[Callback] = [StallAlarm(), FaultAlarm(), *callbacks]
         self._progress_due_s = 0.0
         self._last: Progress | None = None
         self._done_s: dict[str, float] = {}
@@ -85,6 +86,7 @@ class Run:
     def follow(self, plan: Plan, folder: RunFolder, roles: Roles, stack: ExitStack) -> Summary:
         """Until every job is done and judged. A summary is written however that ends."""
         folder.teeth.unlink(missing_ok=True)  # Those of before a resume.
+        drop_partial_line(folder.metrics)
         self._callbacks.insert(0, EventFiles(folder.tensorboard))
         for callback in self._callbacks:
             if isinstance(callback, AbstractContextManager):

@@ -3,6 +3,7 @@
 import mmap
 import sys
 from collections.abc import Collection
+from functools import lru_cache
 from typing import Any
 
 from olaf_switch.compiler.state import StateLayout
@@ -30,11 +31,17 @@ from olaf_switch.runtime.pool import fill_pool
 from olaf_switch.trace import Tracer
 
 
+@lru_cache(maxsize=1)
+def parsed(program_json: bytes) -> Program:
+    """A program is checked against its P4Info and then loaded, and parsing is much of either."""
+    return Program(program_json)
+
+
 class Pipeline:
     def __init__(
         self, program_json: bytes, lock: Lock, loop_ports: Collection[int], *, traced: bool
     ) -> None:
-        self.program = program = Program(program_json)
+        self.program = program = parsed(program_json)
         self._lock = lock
         with reading("the program's JSON"):
             self._layout = layout = StateLayout(program)

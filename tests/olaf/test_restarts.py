@@ -46,9 +46,7 @@ def test_a_role_that_is_killed_once_an_hour_always_comes_back():
 def test_generators_and_their_buffer_work_for_their_job(tmp_path):
     experiment, launcher = configure("CartPole-v1", generators=2), LocalLauncher()
     with ExitStack() as stack:
-        plan = make_plan(
-            experiment, [ModelShape(10, 0)], launcher.sites(experiment, stack), None, 1
-        )
+        plan = make_plan(experiment, [ModelShape(10, 0)], launcher.sites(experiment, stack))
     roles = launcher.roles(plan, tmp_path / "plan.json")
     kinds = Counter(role.kind for role in roles if role.works_for == 1)
     assert kinds == {"buffer": 1, "generator": 2, "worker": len(plan.workers)}

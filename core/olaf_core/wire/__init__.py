@@ -1,9 +1,9 @@
 """The wire format. The Scapy layers define it, and the hot path takes its layouts from them."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from olaf_core.wire.codes import Flag, Kind, QueueFlag, Verdict
+from olaf_pulse.lazy import lazy_hooks
 
 if TYPE_CHECKING:
     from olaf_core.wire.layers import (
@@ -44,10 +44,5 @@ __all__ = [
     "Welcome",
 ]
 
-if not TYPE_CHECKING:
-
-    def __getattr__(name):
-        """Only those who use a layer wait for Scapy."""
-        if name not in __all__:
-            raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
-        return getattr(import_module("olaf_core.wire.layers"), name)
+if not TYPE_CHECKING:  # Only those who use a layer wait for Scapy.
+    __getattr__, __dir__ = lazy_hooks(__name__, dict.fromkeys(__all__, "layers"))

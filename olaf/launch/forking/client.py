@@ -15,6 +15,8 @@ from olaf.launch.forking.adoption import Child, adopting, can_adopt
 from olaf.launch.forking.server import Request
 from olaf.launch.role import OLAF
 
+_SHARED_PACKAGES = ("olaf_workers.", "gymnasium.envs.")
+
 
 class ForkServer:
     """Serves one request and ends. Its stdin goes on as the tether of the roles that it forked."""
@@ -62,7 +64,7 @@ class ForkServer:
         request = Request(
             commands=ours,
             environment=environment_for(OLAF),
-            worker_modules=[name for name in list(sys.modules) if name.startswith("olaf_workers.")],
+            modules=[name for name in list(sys.modules) if name.startswith(_SHARED_PACKAGES)],
         )
         with adopting():
             with suppress(BrokenPipeError):

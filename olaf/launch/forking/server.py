@@ -27,21 +27,22 @@ class Request(TypedDict):
     commands: dict[str, list[str]]
     """By the paths of their logs."""
     environment: dict[str, str]
-    worker_modules: list[str]
-    """Those that the launcher needed for these jobs, which may include torch's backend."""
+    modules: list[str]
+    """What the launcher needed to check these jobs: Gymnasium's own envs, or torch's backend."""
 
 
 def serve() -> NoReturn:
     """Answers with each role's process id. If it fails, the launcher starts the rest itself."""
     try:
         gc.disable()
+        setproctitle("olaf fork server")  # Its first call must come before the environment changes.
         pids = os.dup(_STDOUT)
         os.dup2(_STDERR, _STDOUT)
         import_module("olaf.launch.forking.preload").preload()
         request: Request = json.loads(sys.stdin.readline())
         os.environ.clear()
         os.environ.update(request["environment"])
-        for name in request["worker_modules"]:
+        for name in request["modules"]:
             import_module(name)
         gc.freeze()  # Or each role's collector would copy every page that it shares.
         for log, command in request["commands"].items():

@@ -12,7 +12,7 @@ from olaf_switch.p4runtime.agreement import check_agreement
 from olaf_switch.p4runtime.entities import Entities
 from olaf_switch.p4runtime.errors import BatchError
 from olaf_switch.p4runtime.schema import Schema
-from olaf_switch.program import Program
+from olaf_switch.pipeline import parsed
 from olaf_switch.switch import Switch
 
 _Config = p4r.ForwardingPipelineConfig
@@ -114,7 +114,7 @@ class Device:
 def _load(switch: Switch, config: _Config) -> _Pipeline:
     if not config.HasField("p4info"):
         raise InvalidArgumentError("the config has no P4Info")
-    program = Program(config.p4_device_config)
+    program = parsed(config.p4_device_config)
     schema = Schema(config.p4info, program)
     check_agreement(schema, program)
     switch.load(config.p4_device_config)
