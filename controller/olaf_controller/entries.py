@@ -12,7 +12,7 @@ from olaf_core.experiment.queue import MAX_WINDOW
 from olaf_core.experiment.schema import MAX_JOBS
 from olaf_core.experiment.topology import MAX_SWITCHES
 from olaf_core.plan import FASTEST_BPS, Plan
-from olaf_core.program import CARRIER_SESSION, FIRST_SWITCH
+from olaf_core.program import CARRIER_SESSION, FIRST_SWITCH, LOOP_PORT
 from olaf_core.sites import ACCESS_PORT, UPLINK_PORT, Address
 from olaf_core.status import Member
 from olaf_core.timing import Timing
@@ -71,7 +71,7 @@ def switch_entries(plan: Plan, switch: str, members: Iterable[Member], epoch: in
     by_address = {(m.job, m.switch_id, m.port, m.address.socket): m for m in by_number.values()}
     admitted = [member for member in by_address.values() if _may_enter(plan, member)]
     return [
-        _identity(plan, switch, epoch),
+        identity(plan, switch, epoch),
         _limits(plan, switch),
         _feedback(plan),
         _mode(plan, switch),
@@ -90,6 +90,7 @@ def _may_enter(plan: Plan, member: Member) -> bool:
     return (
         1 <= member.job <= len(jobs)
         and 1 <= member.cluster <= len(jobs[member.job - 1].clusters)
+        and UPLINK_PORT != member.port < LOOP_PORT  # No checksum covers what a switch wrote there.
         and (member.job, member.cluster) not in plan.removed_clusters
         and (member.job, member.number) not in plan.removed_workers
     )
@@ -107,7 +108,7 @@ def _default(table: str, action: str, **args: int) -> Entry:
     return fy.P4TableEntry(table, is_default_action=True, action=fy.P4TableAction(action, **args))
 
 
-def _identity(plan: Plan, switch: str, epoch: int) -> Entry:
+def identity(plan: Plan, switch: str, epoch: int) -> Entry:
     return _default(
         "identity",
         "set_identity",

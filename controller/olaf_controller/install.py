@@ -8,7 +8,14 @@ from finsy.proto import p4r
 from pydantic import BaseModel
 
 from olaf_controller.connection import Connection
-from olaf_controller.entries import KEYED_TABLES, KEYLESS_TABLES, Entry, is_ours, switch_entries
+from olaf_controller.entries import (
+    KEYED_TABLES,
+    KEYLESS_TABLES,
+    Entry,
+    identity,
+    is_ours,
+    switch_entries,
+)
 from olaf_controller.members import Rosters, wanted_members
 from olaf_controller.schema import encode
 from olaf_core.plan import Plan
@@ -53,6 +60,12 @@ async def install(
     if await switch.runs_program() and not await updates_due(switch, plan, name, rosters):
         return SwitchChange()
     return await switch.as_primary(write)
+
+
+async def change_epoch(switch: Connection, plan: Plan, name: str, epoch: int) -> None:
+    entity = encode(identity(plan, name, epoch), switch.schema)
+    update = p4r.Update(type=p4r.Update.MODIFY, entity=entity)
+    await switch.as_primary(lambda: switch.write([update]))
 
 
 async def updates_due(switch: Connection, plan: Plan, name: str, rosters: Rosters) -> int:

@@ -35,6 +35,13 @@ def _roster(address: str) -> list[Member] | None:
         return None
 
 
+def run_of_server(address: str) -> str | None:
+    try:
+        return _server_at(address).status().run_id
+    except ServerUnreachableError:
+        return None
+
+
 async def wanted_members(
     switch: Connection, plan: Plan, name: str, rosters: Rosters
 ) -> list[Member]:
@@ -46,7 +53,13 @@ async def wanted_members(
         and worker_name(member.job, member.number) not in plan.sites.workers
         and (member.job, member.number) not in {(m.job, m.number) for m in plan.added_workers}
     ]
-    return [*kept, *planned_members(plan), *(m for roster in rosters.values() for m in roster)]
+    listed = [member for roster in rosters.values() for member in roster]
+    barred = {_place(member) for member in listed if member.is_shut_out}
+    return [m for m in (*kept, *planned_members(plan), *listed) if _place(m) not in barred]
+
+
+def _place(member: Member) -> tuple[int, int, str, int]:
+    return member.job, member.switch_id, *member.address.socket
 
 
 async def read_members(switch: Connection, switch_id: int) -> list[Member]:

@@ -17,7 +17,8 @@ def seating(
     """By job and cluster, the seat of each neighbour that is or leads to an admitted worker.
 
     A seat that moved in mid-round would count a worker twice. So places are kept for all children,
-    for the plan's workers before they join and for removed ones, and newcomers sit after them.
+    for the plan's workers before they join and for removed ones, and newcomers sit after them,
+    each where its server has put it.
     """
     own_id, children = plan.switch_id(switch), _children_towards(plan, switch)
     workers: dict[Cluster, set[int]] = defaultdict(set)
@@ -25,7 +26,7 @@ def seating(
         if worker.switch == switch:
             workers[worker.job, worker.cluster].add(worker.number)
     for member in known:
-        if member.switch_id == own_id:
+        if member.switch_id == own_id and not member.seat:
             workers[member.job, member.cluster].add(member.number)
     first = sorted(set(children.values()))
     places = {cluster: [*first, *sorted(numbers)] for cluster, numbers in workers.items()}
@@ -33,9 +34,12 @@ def seating(
     seats: dict[Cluster, dict[int, int]] = defaultdict(dict)
     for member in admitted:
         cluster = member.job, member.cluster
-        neighbour = member.number if member.switch_id == own_id else children.get(member.switch_id)
-        if neighbour and (place := places.get(cluster, first).index(neighbour)) < MAX_SEATS:
-            seats[cluster][neighbour] = 1 << place
+        is_own, before = member.switch_id == own_id, places.get(cluster, first)
+        if neighbour := member.number if is_own else children.get(member.switch_id):
+            is_newcomer = is_own and member.seat
+            place = len(before) + member.seat - 1 if is_newcomer else before.index(neighbour)
+            if place < MAX_SEATS:
+                seats[cluster][neighbour] = 1 << place
     return seats
 
 

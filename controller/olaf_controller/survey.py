@@ -17,6 +17,8 @@ from olaf_core.program import Program
 from olaf_core.server_api import ServerClient, ServerUnreachableError
 from olaf_core.status import Member, ServerStatus
 
+_State = Literal["admitted", "not admitted", "removed", "shut out"]
+
 
 class SwitchSurvey(BaseModel, frozen=True):
     """The settings are those that the switch holds, if it runs the plan's program."""
@@ -44,7 +46,7 @@ class WorkerSurvey(BaseModel, frozen=True):
     number: int
     cluster: int | None
     address: str | None
-    state: Literal["admitted", "not admitted", "removed"]
+    state: _State
 
 
 class JobSurvey(BaseModel, frozen=True):
@@ -130,19 +132,22 @@ def _job(plan: Plan, job: JobPlan, rosters: Rosters, admitted: list[Member]) -> 
 def _workers(
     plan: Plan, job: int, roster: list[Member], admitted: list[Member]
 ) -> list[WorkerSurvey]:
-    members = {m.number: m for m in (*planned_members(plan), *admitted, *roster) if m.job == job}
+    everyone = (*planned_members(plan), *admitted, *roster)
+    members = {m.number: m for m in everyone if m.job == job and m.number}
     clusters = {worker.number: worker.cluster for worker in plan.workers if worker.job == job}
     clusters |= {number: member.cluster for number, member in members.items()}
     addresses = {n: f"{m.address.ip}:{m.address.udp_port}" for n, m in members.items()}
     removed = {number for of_job, number in plan.removed_workers if of_job == job}
     removed |= {n for n, cluster in clusters.items() if (job, cluster) in plan.removed_clusters}
-    inside = {member.number for member in admitted if member.job == job}
+    states: dict[int, _State] = {n: "shut out" for n, m in members.items() if m.is_shut_out}
+    states |= dict.fromkeys(removed, "removed")
+    states |= {member.number: "admitted" for member in admitted if member.job == job}
     return [
         WorkerSurvey(
             number=n,
             cluster=clusters.get(n),
             address=addresses.get(n),
-            state="admitted" if n in inside else "removed" if n in removed else "not admitted",
+            state=states.get(n, "not admitted"),
         )
         for n in sorted({*clusters, *removed})
     ]

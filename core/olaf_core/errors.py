@@ -16,6 +16,10 @@ class JobFinishedError(RunError):
     """The server has told a worker that its job is done."""
 
 
+class ShutOutError(RunError):
+    """The server takes nothing more from this worker, which sent absurd values."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """Finish a message about a mistyped `word` with the nearest choice, or with all of them."""
     by_lower_case = {choice.lower(): choice for choice in choices}

@@ -15,6 +15,21 @@ class Member(BaseModel, frozen=True):
     switch_id: int
     port: int
     address: Address
+    seat: int = 0
+    """If the plan does not list it, its place from 1 among such workers of its cluster."""
+    is_shut_out: bool = False
+    """Then no worker is admitted at its address."""
+
+
+class ShutOut(BaseModel, frozen=True):
+    """A worker from which the server takes nothing more."""
+
+    number: int
+    """Zero if it was never given one."""
+    cluster: int
+    address: str
+    reason: str
+    """What it sent."""
 
 
 class WorkerStatus(BaseModel, frozen=True):
@@ -33,6 +48,8 @@ class WorkerStatus(BaseModel, frozen=True):
     hashes_matched: int
     """Reports in which its weights hashed to the server's at its version."""
     hashes_mismatched: int
+    has_left: bool = False
+    """It has long been silent, or is shut out. It is listed until another takes its number."""
 
 
 class ClusterStatus(BaseModel, frozen=True):
@@ -54,6 +71,10 @@ class ServerStatus(BaseModel, frozen=True):
     workers: tuple[WorkerStatus, ...]
     is_finished: bool = False
     """Whether it has been told that the job is done, and so sends its workers away."""
+    shut_out: tuple[ShutOut, ...] = ()
+    checkpoint_fault: str | None = None
+    """Why its latest checkpoint could not be written."""
+    run_id: str = ""
 
 
 class Freshness(BaseModel, frozen=True):

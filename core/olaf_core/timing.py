@@ -26,6 +26,8 @@ class Timing:
     report_us: int
     ask_us: int
     """Between one worker's joins or probes."""
+    first_ask_us: int
+    """The same before its first answer, while the switch may still be starting."""
 
     @classmethod
     def of(cls, job: JobPlan, joined: int = 0) -> Self:
@@ -40,12 +42,18 @@ class Timing:
             heartbeat_us=max(ack_us / _CONTROL_SHARE, min(job.period_us / 2, 20_000), 5000),
             report_us=max(round(workers * report_us / _CONTROL_SHARE), 100_000),
             ask_us=max(round(workers * ask_us / _CONTROL_SHARE), 100_000),
+            first_ask_us=max(round(workers * ask_us / _CONTROL_SHARE), 20_000),
         )
 
     @property
-    def quiet_us(self) -> int:
+    def hush_us(self) -> int:
         """A worker that hears no heartbeat for so long joins again."""
-        return max(round(5 * self.heartbeat_us), 1_000_000)
+        return max(round(5 * self.heartbeat_us), 100_000)
+
+    @property
+    def quiet_us(self) -> int:
+        """Longer than any answer takes."""
+        return max(self.hush_us, 1_000_000)
 
     @property
     def dead_after_us(self) -> int:
@@ -61,6 +69,11 @@ class Timing:
     def lapse_us(self) -> int:
         """A worker that hears none for so long stops learning until it does."""
         return 10 * self.quiet_us
+
+    @property
+    def forget_us(self) -> int:
+        """A server that hears nothing of a worker for so long takes it to have left."""
+        return max(self.lapse_us, 10 * self.report_us)
 
 
 def _link_us(message_bytes: int, rate_bps: float) -> float:

@@ -25,7 +25,6 @@ from olaf_core.wire.segments import (
 from olaf_switch.native.memory import Bytes, Struct
 
 _LONGEST_RUN = 256
-_MAX_MAGNITUDE = 1e12  # Its square still fits a float32, so no update can make a weight NaN.
 
 
 class Outcome(IntEnum):
@@ -38,6 +37,9 @@ class Outcome(IntEnum):
     CORRUPT = 3
     DUPLICATE = 4
     REPEATED = 5
+    MISSHAPEN = 6
+    """Undamaged, but of another model."""
+    ABSURD = 7
 
 
 _NAMES = [outcome.name.lower() for outcome in Outcome]
@@ -60,17 +62,17 @@ def magnitude_of(segment: Segment) -> float:
     return segment.bias * 2.0**segment.scale
 
 
-def _is_intact(screen: _Screen, segment: Segment) -> bool:
+def _outcome(screen: _Screen, segment: Segment) -> int:
+    if segment.contributors == 0 or due_check(segment) != segment.check:
+        return Outcome.CORRUPT
     size = screen.last_lane_bytes if segment.shard == screen.shards - 1 else screen.lane_bytes
-    if segment.shard >= screen.shards or segment.contributors == 0 or segment.lane_bytes != size:
-        return False
-    if magnitude_of(segment) >= _MAX_MAGNITUDE:
-        return False
+    if segment.shard >= screen.shards or segment.lane_bytes != size:
+        return Outcome.MISSHAPEN
     highest = 0
     lanes = segment.lanes
     for index in range(size // 2):
         highest = max(highest, swapped(lanes[index]))
-    return highest <= 2 * segment.bias and due_check(segment) == segment.check
+    return Outcome.ACCEPTED if highest <= 2 * segment.bias else Outcome.CORRUPT
 
 
 def _screen(screen: _Screen, run: Run, batch: Batch, first: int) -> int:
@@ -82,9 +84,7 @@ def _screen(screen: _Screen, run: Run, batch: Batch, first: int) -> int:
             break
         segment = run.segments + run.count
         read_segment(segment, datagram, batch.lengths[index])
-        run.outcomes[run.count] = (
-            Outcome.ACCEPTED if _is_intact(screen, segment) else Outcome.CORRUPT
-        )
+        run.outcomes[run.count] = _outcome(screen, segment)
         run.count += 1
     return run.count
 
@@ -118,6 +118,12 @@ class Arrivals:
         """The index of each, and its fields in the order of `Segment`'s."""
         rows = enumerate(self._segments[: self._count].tolist())
         return compress(rows, map(not_, self._outcomes))
+
+    def misshapen(self) -> list[Segment]:
+        outcomes = self._outcomes[: self._count].tobytes()
+        if Outcome.MISSHAPEN not in outcomes:
+            return []
+        return [self[at] for at, outcome in enumerate(outcomes) if outcome == Outcome.MISSHAPEN]
 
     def __getitem__(self, index: int) -> Segment:
         """Its fields by name, which is several times slower."""

@@ -1,7 +1,6 @@
 """The parameter server as a process: its socket, its clock and its checkpoints."""
 
 import logging
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from threading import Event, Lock
@@ -13,6 +12,7 @@ from olaf_core.plan import JobPlan
 from olaf_core.udp import Peer, UdpSocket
 from olaf_core.wire.serial import new_epoch
 from olaf_ps.export import exporting
+from olaf_ps.saving import Saver
 from olaf_ps.server import ParameterServer
 from olaf_ps.service import Service, serving
 
@@ -29,10 +29,9 @@ def run_server(job: JobPlan, checkpoint_path: Path, stop: Event) -> None:
         exporting(job, server.trainer.history),
         closing(UdpSocket((site.listen_ip or site.address.ip, site.address.udp_port))) as udp,
         serving(Service(server, lock), f"{site.listen_ip or host}:{grpc_port}"),
-        ThreadPoolExecutor(1) as disk,
+        closing(Saver(checkpoint_path)) as saver,
     ):
         log.info("serving at UDP %s:%d and TCP %s", *site.address.socket, site.grpc)
-        saving: Future[None] | None = None
         switch: Peer | None = None
         while not stop.is_set():
             save_at_us = now_us() + 1000 * job.settings.server.checkpoint_every
@@ -40,12 +39,11 @@ def run_server(job: JobPlan, checkpoint_path: Path, stop: Event) -> None:
                 udp.wait(server.wake_at_us - now_us())
                 with lock:
                     switch = _exchange(server, udp, switch)
-            if saving:
-                saving.result()
-            with lock:
-                saving = disk.submit(server.checkpoint().save, checkpoint_path)
-        if saving:
-            saving.result()
+                server.checkpoint_fault = saver.fault
+            if stop.is_set() or not saver.is_busy:  # A slow disk must not hold up packets.
+                with lock:
+                    checkpoint = server.checkpoint()
+                saver.save(checkpoint)
 
 
 def _exchange(server: ParameterServer, udp: UdpSocket, switch: Peer | None) -> Peer | None:

@@ -1,135 +1,138 @@
-"""The workers that have joined, and what each has reported."""
+"""The workers that have joined: their numbers and addresses, who has left, and who is shut out."""
 
-import math
+import itertools
+import logging
 import socket
-from dataclasses import dataclass, field
-from statistics import fmean
-
-import numpy as np
-from numpy.typing import NDArray
 
 from olaf_core.checkpoint import Checkpoint
 from olaf_core.experiment.job import MAX_WORKERS
 from olaf_core.model import Moments
 from olaf_core.plan import JobPlan
 from olaf_core.sites import Address
-from olaf_core.status import Member, WorkerStatus
+from olaf_core.status import Member, ShutOut
+from olaf_core.timing import Timing
 from olaf_core.wire.layouts import Message
-from olaf_core.wire.serial import ahead
+from olaf_ps.lives import Lives
 
-_QUIET_US = 10_000_000  # A worker not heard for so long no longer counts towards mean rewards.
+OTHER_MODEL = "another model's shape"
+_SHUT_OUT_KEPT = 256
+log = logging.getLogger(__name__)
 
-
-@dataclass
-class _Record:
-    """One life of a worker. Reports hold totals, so losing or repeating one changes nothing."""
-
-    report: Message
-    heard_us: int
-    means: NDArray[np.float64]
-    """A row for each statistic: its mean, and its mean square."""
-    hashes: dict[bool, int] = field(default_factory=lambda: {True: 0, False: 0})
-
-    @property
-    def moments(self) -> Moments:
-        return Moments(self.report.samples, *(self.report.samples * self.means.T))
+_Place = tuple[int, str, int]
 
 
 class Roster:
     def __init__(self, job: JobPlan, start: Checkpoint) -> None:
         self._job = job
-        self._records: dict[int, _Record] = {}
-        self._past_moments = start.moments
-        self._moments: Moments | None = start.moments
+        self._joined_us: dict[int, int] = {}
+        self._away: dict[int, Member] = {}  # Of the plan's workers, which may return unannounced.
+        self._shut_out: dict[_Place, tuple[Member, str]] = {}
+        self._tend_at_us = 0
+        self.timing = Timing.of(job)
+        """Its periods stretch as workers join."""
+        self.lives = Lives(start, self.timing.quiet_us)
         self.members: dict[int, Member] = {}
         self.joins: dict[int, Message] = {}
-        self.env_steps = start.env_steps
-        self.episodes = 0
+        self.named_us: dict[int, int] = {}
+        """When a segment last named each worker."""
 
-    def join(self, join: Message) -> int | None:
+    def join(self, join: Message, now_us: int) -> int | None:
         """The worker's number, or None if none is left. Asking again gives the same one."""
-        mac, ip = join.mac.hex(":"), socket.inet_ntoa(join.ip)
-        address = Address(ip=ip, udp_port=join.udp_port, mac=mac)
-        known = (
-            number
-            for number, member in self.members.items()
-            if (member.switch_id, member.address) == (join.switch_id, address)
-        )
-        free = (n for n in range(self._job.workers + 1, MAX_WORKERS + 1) if n not in self.members)
-        number: int | None = join.worker or next(known, None) or next(free, None)
-        if number is None or number > MAX_WORKERS:
+        member = self._member(join)
+        self._shut_out.pop(_place(member), None)
+        number = self._number_for(member)
+        if number is None:
             return None
-        self.members.pop(number, None)  # The newest comes last, and so wins its address.
-        self.joins[number] = join
-        self.members[number] = Member(
-            job=self._job.number,
-            cluster=join.cluster,
-            number=number,
-            switch_id=join.switch_id,
-            port=join.port,
-            address=address,
-        )
+        before = self.members.pop(number, None)  # The newest comes last, and so wins its address.
+        seat = before.seat if before and before.cluster == join.cluster else 0
+        if number > self._job.workers and not seat:
+            taken = {m.seat for m in self.members.values() if m.cluster == join.cluster}
+            seat = next(seat for seat in itertools.count(1) if seat not in taken)
+        self.members[number] = member.model_copy(update={"number": number, "seat": seat})
+        self.joins[number], self._joined_us[number] = join, now_us
+        self._away.pop(number, None)
+        self.timing = Timing.of(self._job, len(self.members))
         return number
 
-    def take(self, report: Message, body: bytes, expected_hash: int | None, now_us: int) -> None:
-        record = self._record_for(report, now_us)
-        if record is None:
-            return
-        self.env_steps += report.env_steps - record.report.env_steps
-        self.episodes += report.episodes - record.report.episodes
-        record.report, record.heard_us, self._moments = report, now_us, None
-        means = np.frombuffer(body, ">f8", len(body) // 16 * 2).reshape(-1, 2)
-        rows = record.means[report.first_statistic :][: len(means)]
-        if len(rows) == len(means) and np.isfinite(means).all():
-            rows[:] = means
-        if expected_hash is not None:
-            record.hashes[report.weights_hash == expected_hash] += 1
+    def hear(self, number: int, now_us: int) -> None:
+        if member := self._away.pop(number, None):
+            self.members[number], self._joined_us[number] = member, now_us
 
-    def _record_for(self, report: Message, now_us: int) -> _Record | None:
-        """None if the report is older than one already taken."""
-        if not 0 <= report.samples < math.inf:
-            return None
-        if record := self._records.get(report.worker):
-            lives_later = ahead(report.worker_epoch, record.report.worker_epoch)
-            if lives_later <= 0:
-                return (
-                    record
-                    if lives_later == 0 and ahead(report.seq, record.report.seq) > 0
-                    else None
-                )
-            self._past_moments += record.moments
-        means = np.tile([0.0, 1.0], (self._job.sharding.shape.statistics, 1))
-        blank = report._replace(env_steps=0, episodes=0)
-        self._records[report.worker] = _Record(blank, now_us, means)
-        return self._records[report.worker]
+    def tend(self, now_us: int) -> None:
+        """Forgets the workers that have long been silent."""
+        if now_us < self._tend_at_us:
+            return
+        self._tend_at_us, reported_us = now_us + self.timing.quiet_us, self.lives.heard_us()
+        for number in {*self.members, *reported_us}:
+            times_us = (reported_us, self._joined_us, self.named_us)
+            if now_us - max(each.get(number, 0) for each in times_us) > self.timing.forget_us:
+                log.info("worker %d has fallen silent, and is forgotten", number)
+                if (member := self._remove(number)) and number <= self._job.workers:
+                    self._away[number] = member
+
+    def shut_out(self, number: int, reason: str) -> None:
+        if member := self._remove(number):
+            self._bar(member, reason)
+
+    def refuse_model(self, join: Message) -> None:
+        """It bars the address and not the number, which may be an honest worker's."""
+        if _place(member := self._member(join)) not in self._shut_out:
+            self._bar(member, OTHER_MODEL)
+
+    def bars(self, join: Message) -> bool:
+        """One that came with another model may come back with the right one."""
+        barred = self._shut_out.get(_place(self._member(join)))
+        return barred is not None and barred[1] != OTHER_MODEL
 
     def moments(self) -> Moments:
-        """Kept until the next report, since versions may come far more often than those."""
-        if self._moments is None:
-            samples = np.array([record.report.samples for record in self._records.values()])
-            means = np.array([record.means for record in self._records.values()])
-            present = Moments(float(samples.sum()), *(means.T * samples).sum(axis=2))
-            self._moments = self._past_moments + present
-        return self._moments
+        return self.lives.moments()
 
-    def mean_of(self, figure: str, now_us: int, cluster: int | None = None) -> float | None:
-        """The mean of a reported figure, over the workers that know it and were heard lately."""
-        figures = [
-            getattr(record.report, figure)
-            for record in self._records.values()
-            if cluster in (None, record.report.cluster) and now_us - record.heard_us < _QUIET_US
-        ]
-        known = [value for value in figures if math.isfinite(value)]
-        return fmean(known) if known else None
+    def listed(self) -> list[Member]:
+        """For the controller: whom to admit, and whom not to."""
+        return [*(member for member, _ in self._shut_out.values()), *self.members.values()]
 
-    def statuses(self) -> tuple[WorkerStatus, ...]:
+    def offenders(self) -> tuple[ShutOut, ...]:
         return tuple(
-            WorkerStatus(
-                **record.report._asdict()
-                | {"reward": record.report.reward if math.isfinite(record.report.reward) else None},
-                number=number,
-                hashes_matched=record.hashes[True],
-                hashes_mismatched=record.hashes[False],
-            )
-            for number, record in sorted(self._records.items())
+            ShutOut(number=m.number, cluster=m.cluster, address=_text(m), reason=reason)
+            for m, reason in self._shut_out.values()
         )
+
+    def _number_for(self, member: Member) -> int | None:
+        """One that the plan does not list may have gone to another worker in the meantime."""
+        holder = self.members.get(member.number)
+        is_taken = holder is not None and _place(holder) != _place(member)
+        if 0 < member.number <= (self._job.workers if is_taken else MAX_WORKERS):
+            return member.number
+        known = (number for number, m in self.members.items() if _place(m) == _place(member))
+        free = (n for n in range(self._job.workers + 1, MAX_WORKERS + 1) if n not in self.members)
+        return next(known, None) or next(free, None)
+
+    def _member(self, join: Message) -> Member:
+        mac, ip = join.mac.hex(":"), socket.inet_ntoa(join.ip)
+        return Member(
+            job=self._job.number,
+            cluster=join.cluster,
+            number=join.worker,
+            switch_id=join.switch_id,
+            port=join.port,
+            address=Address(ip=ip, udp_port=join.udp_port, mac=mac),
+        )
+
+    def _remove(self, number: int) -> Member | None:
+        self.lives.leave(number)
+        self.joins.pop(number, None)
+        return self.members.pop(number, None)
+
+    def _bar(self, member: Member, reason: str) -> None:
+        log.warning("worker %d at %s is shut out for %s", member.number, _text(member), reason)
+        self._shut_out[_place(member)] = member.model_copy(update={"is_shut_out": True}), reason
+        if len(self._shut_out) > _SHUT_OUT_KEPT:
+            del self._shut_out[next(iter(self._shut_out))]
+
+
+def _place(member: Member) -> _Place:
+    return member.switch_id, *member.address.socket
+
+
+def _text(member: Member) -> str:
+    return "{}:{}".format(*member.address.socket)

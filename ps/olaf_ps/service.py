@@ -35,7 +35,7 @@ class Service:
 
     def roster(self, _request: bytes) -> bytes:
         with self._lock:
-            members = list(self._server.roster.members.values())
+            members = self._server.roster.listed()
         return ROSTER.dump_json(members)
 
     def checkpoint(self, _request: bytes) -> bytes:

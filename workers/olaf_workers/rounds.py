@@ -24,6 +24,7 @@ class _Round:
         self.has_scale = np.zeros(shards, bool)
         self.segments: list[bytes] = []
         self.sent_us = np.zeros(shards)
+        self.overdue_us = 0
 
 
 class Rounds:
@@ -36,6 +37,8 @@ class Rounds:
         self._round: _Round | None = None
         self._ask_at_us = -math.inf
         self.are_kept = False
+        self.is_overdue = False
+        """The server has long lacked what this worker sends, so the switch may be dropping it."""
 
     def hear(self, ack: Message) -> None:
         self.are_kept = bool(ack.congested & QueueFlag.GATHERS.value)
@@ -67,6 +70,18 @@ class Rounds:
             # What left less than a round trip ago had not arrived when the server called.
             is_lost = (wanted["missing"] != 0) & (round_.sent_us[shards] <= now_us - round_trip_us)
             self._send(round_, shards[is_lost].tolist(), now_us)
+            if now_us >= round_.overdue_us:
+                self.is_overdue, round_.overdue_us = True, now_us + self._timing.silence_us
+
+    def move_to(self, epoch: int) -> None:
+        """What is sent again from now on goes in this epoch."""
+        self.is_overdue = False
+        if round_ := self._round:
+            round_.segments = [
+                OLAF.pack(**OLAF.unpack(segment)._asdict() | {"epoch": epoch})
+                + segment[OLAF.size :]
+                for segment in round_.segments
+            ]
 
     def contribute(self, update: Update, header: dict[str, int], now_us: int) -> bool:
         """False if the round has its update already, or went on without this worker."""
@@ -76,6 +91,7 @@ class Rounds:
         round_.segments = self._sender.round_segments(
             update, round_.version, round_.scales, round_.most_bias, header
         )
+        round_.overdue_us = now_us + self._timing.silence_us
         self._send(round_, list(range(self._shards)), now_us)
         return True
 

@@ -1,27 +1,32 @@
 """A worker's protocol, free of sockets and clocks: datagrams in, datagrams out."""
 
 import math
+from collections import deque
 from collections.abc import Iterator
 from random import Random
 
 import numpy as np
 
-from olaf_core.errors import JobFinishedError, RunError
 from olaf_core.model import Floats, Moments
 from olaf_core.plan import JobPlan, WorkerPlan
 from olaf_core.timing import Timing
 from olaf_core.wire import Kind, Verdict
+from olaf_core.wire.checksum import mark_in, mark_of_run, with_checksum
 from olaf_core.wire.layouts import JOIN, PROBE, REPAIR, Message, parse
-from olaf_core.wire.serial import ahead, wrap
+from olaf_core.wire.serial import ahead, as_epoch, wrap
 from olaf_workers.follower import Follower
+from olaf_workers.knocks import knocks
 from olaf_workers.rounds import Rounds
 from olaf_workers.sender import Sender, Update
 from olaf_workers.server_clock import ServerClock
 from olaf_workers.totals import Totals
+from olaf_workers.verdicts import check_welcome
 
 _TICK_US = 20_000
 _SYNC_EVERY_US = 2_000_000
 _HOST_DELAY_US = 20_000
+_QUESTIONS_KEPT = 256
+_VERSIONS_BELIEVED = 2
 
 
 def worker_seed(experiment_seed: int, worker: WorkerPlan) -> int:
@@ -34,16 +39,20 @@ class Session:
     def __init__(self, job: JobPlan, worker: WorkerPlan, epoch: int, seed: int) -> None:
         self._job = job
         self._timing = Timing.of(job)
-        self._epoch = epoch
+        self._mark = mark_of_run(job.run_id)
+        self._life = epoch
+        self._epoch = epoch  # Of its segments, which moves on with every knock.
+        self._must_knock = False
         self._header = {"job": job.number, "cluster": worker.cluster, "worker": worker.number}
         self._heard_us: int | None = None
         self._asked_us = -math.inf
+        self._unanswered_us: deque[int] = deque(maxlen=_QUESTIONS_KEPT)
+        self._announced = 0
         self._round_trip_us = 0
         self._clock = ServerClock()
         self._report_every_us = 0
         self._report_due_us = 0
         self._tick_due_us = 0
-        self._server_restarted = False
         self.server_epoch = 0
         self.sender = Sender(job, Random(seed))
         self._rounds = Rounds(job, self.sender)
@@ -57,7 +66,7 @@ class Session:
     @property
     def is_admitted(self) -> bool:
         """Heartbeats reach only those whom the switch has admitted."""
-        return self._heard_us is not None and not self._server_restarted
+        return self._heard_us is not None
 
     @property
     def may_compute(self) -> bool:
@@ -69,21 +78,19 @@ class Session:
         message, body = parse(datagram) or (None, b"")
         if message is None or message.job != self._job.number:
             return
-        lives_later = ahead(message.server_epoch, self.server_epoch) if self.server_epoch else 1
-        if message.kind == Kind.WELCOME and lives_later >= 0:
-            self._take_welcome(message, now_us)
-        elif lives_later:
-            self._server_restarted |= lives_later > 0
+        if message.kind == Kind.WELCOME:
+            if self._is_answer(message, datagram):
+                self._take_welcome(message, now_us)
+        elif message.server_epoch != self.server_epoch or not self.server_epoch:
+            return  # If the server has started again, its last life's heartbeats will be missed.
         elif message.kind == Kind.PATCH:
             self.follower.stage(message, body, now_us)
         elif message.kind in (Kind.ACK, Kind.HEARTBEAT):
-            self._heard_us = now_us
-            self.sender.hear(message, now_us)
-            self._rounds.hear(message)
-            self.follower.announce(message.version, now_us)
+            self._take_ack(message, now_us)
         elif message.kind == Kind.ROUND and message.cluster == self._header["cluster"]:
-            self._rounds.answer(message, body, self._round_trip_us, now_us)
-        elif message.kind == Kind.ECHO:
+            if mark_in(datagram) in (self._mark, None):
+                self._rounds.answer(message, body, self._round_trip_us, now_us)
+        elif message.kind == Kind.ECHO and self._is_answer(message, datagram):
             self._set_clock(message, now_us)
 
     def offer(
@@ -108,6 +115,7 @@ class Session:
         return [
             *self._repairs(now_us),
             *self.sender.due(now_us),
+            *(self._knock() if self._must_knock or self._rounds.is_overdue else ()),
             *self._reports(now_us),
             *self._questions(now_us),
             *(self._readiness(now_us) if self._rounds.are_kept else ()),
@@ -118,47 +126,69 @@ class Session:
         """When `poll` next has something to do, if nothing arrives before."""
         return int(min(self._tick_due_us, self.sender.wake_at_us if self.is_admitted else math.inf))
 
+    def _is_answer(self, answer: Message, datagram: bytes) -> bool:
+        """Not damaged, nor a late copy. Only the end of the job comes unasked."""
+        mark = mark_in(datagram)
+        if answer.asked_us in self._unanswered_us:
+            return mark in (self._mark, None)
+        is_farewell = answer.kind == Kind.WELCOME and answer.verdict == Verdict.FINISHED
+        return is_farewell and mark == self._mark and answer.server_epoch == self.server_epoch
+
     def _take_welcome(self, welcome: Message, now_us: int) -> None:
         sharding = self._job.sharding
-        if welcome.verdict == Verdict.FINISHED:
-            raise JobFinishedError("the server says that the job is done")
-        if welcome.verdict == Verdict.FULL:
-            raise RunError("the server has no worker number left; stop some workers")
-        if welcome.verdict != Verdict.WELCOME or welcome.shard_values != sharding.values:
-            raise RunError(
-                f"the server has {welcome.parameters} weights in shards of {welcome.shard_values}, "
-                f"and this worker {sharding.shape.parameters} in shards of {sharding.values}; "
-                "start both from the same plan"
-            )
-        if welcome.server_epoch != self.server_epoch:
-            # The server's checkpoint already counts what was reported to its last life.
+        check_welcome(welcome, sharding)
+        is_new_server = welcome.server_epoch != self.server_epoch
+        if is_new_server:
             self.server_epoch = welcome.server_epoch
             self._rounds = Rounds(self._job, self.sender)
             self.follower = Follower(sharding, welcome.scale, self._timing.silence_us)
+        if is_new_server or welcome.worker != self.number:
+            # What it has reported is counted already: in a checkpoint, or under its last number.
             self.totals = Totals(Moments.empty(sharding.shape.statistics))
-        self._server_restarted = False
+            self._life = as_epoch(self._life + 1)
         self._header["worker"] = welcome.worker
         self._report_every_us = 1000 * welcome.report_every_ms
         self._set_clock(welcome, now_us)
 
+    def _take_ack(self, ack: Message, now_us: int) -> None:
+        """ACKs have no checksum, so a leap in the version takes two of them."""
+        self._heard_us = now_us
+        self.sender.hear(ack, now_us)
+        self._rounds.hear(ack)
+        self._must_knock |= ack.worker == self.number and not self._rounds.are_kept
+        believed, self._announced = wrap(self._announced + _VERSIONS_BELIEVED), ack.version
+        self.follower.announce(
+            believed if ahead(ack.version, believed) > 0 else ack.version, now_us
+        )
+
+    def _knock(self) -> list[bytes]:
+        datagrams, self._epoch = knocks(self._header, self._epoch)
+        self._must_knock = False
+        self._rounds.move_to(self._epoch)
+        return datagrams
+
     def _set_clock(self, answer: Message, now_us: int) -> None:
+        while self._unanswered_us and self._unanswered_us[0] <= answer.asked_us:
+            self._unanswered_us.popleft()
         self._round_trip_us = min(now_us - answer.asked_us, self._timing.quiet_us)
         self._clock.observe(answer.asked_us, answer.answered_us, now_us)
 
     def _questions(self, now_us: int) -> Iterator[bytes]:
         """Joins while the server is unheard, and probes: often if ACKs stop, else for the clock."""
         timing = self._timing
-        is_lost = not self.is_admitted or now_us - (self._heard_us or 0) > timing.quiet_us
+        is_lost = not self.is_admitted or now_us - (self._heard_us or 0) > timing.hush_us
         is_starved = self.sender.sent_us - self.sender.acked_us > timing.quiet_us
         every_us = timing.ask_us if is_lost or is_starved else max(timing.ask_us, _SYNC_EVERY_US)
-        if now_us - self._asked_us < every_us:
+        if now_us - self._asked_us < (every_us if self.server_epoch else timing.first_ask_us):
             return
         self._asked_us, shape = now_us, self._job.sharding.shape
+        self._unanswered_us.append(now_us)
+        fields = self._header | {"server_epoch": self.server_epoch, "asked_us": now_us}
         if is_lost:
             size = {"parameters": shape.parameters, "statistics": shape.statistics}
-            yield JOIN.pack(kind=Kind.JOIN, asked_us=now_us, **size, **self._header)
+            yield with_checksum(JOIN.pack(kind=Kind.JOIN, **size, **fields), self._mark)
         else:
-            yield PROBE.pack(kind=Kind.PROBE, asked_us=now_us, **self._header)
+            yield with_checksum(PROBE.pack(kind=Kind.PROBE, **fields), self._mark)
 
     def _readiness(self, now_us: int) -> Iterator[bytes]:
         return self._rounds.questions(self._header | {"server_epoch": self.server_epoch}, now_us)
@@ -182,8 +212,9 @@ class Session:
         self._report_due_us = now_us + self._report_every_us
         yield from self.totals.report(
             self._job.sharding.max_datagram_bytes,
+            self._mark,
             server_epoch=self.server_epoch,
-            worker_epoch=self._epoch,
+            worker_epoch=self._life,
             version=wrap(follower.version),
             weights_hash=follower.hash,
             updates_sent=wrap(sender.updates_sent),

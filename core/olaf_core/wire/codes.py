@@ -42,3 +42,5 @@ class Verdict(IntEnum):
     OTHER_MODEL = 1
     FULL = 2
     FINISHED = 3
+    OTHER_RUN = 4
+    SHUT_OUT = 5

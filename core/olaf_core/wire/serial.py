@@ -3,6 +3,8 @@
 import time
 
 _MODULUS = 2**32
+HALF_TURN = _MODULUS // 2
+WINDOW = 64
 
 
 def wrap(number: int) -> int:
@@ -20,7 +22,12 @@ def unwrap(wrapped: int, near: int) -> int:
 
 def new_epoch() -> int:
     """Later than that of any process started in the last six years: tenths of a second."""
-    return wrap(time.time_ns() // 100_000_000) or 1
+    return as_epoch(time.time_ns() // 100_000_000)
+
+
+def as_epoch(number: int) -> int:
+    """Zero is no epoch, so neither it nor the number opposite it is ever used."""
+    return wrap(number + (number % HALF_TURN == 0))
 
 
 class ReplayWindow:
@@ -31,12 +38,12 @@ class ReplayWindow:
         self._seen = 0
 
     def accept(self, seq: int) -> bool:
-        lead = 64 if self.newest is None else ahead(seq, self.newest)
+        lead = WINDOW if self.newest is None else ahead(seq, self.newest)
         if lead > 0:
             self.newest = seq
-            self._seen = (self._seen << min(lead, 64) | 1) % 2**64
+            self._seen = (self._seen << min(lead, WINDOW) | 1) % 2**WINDOW
             return True
-        if lead <= -64 or self._seen >> -lead & 1:
+        if lead <= -WINDOW or self._seen >> -lead & 1:
             return False
         self._seen |= 1 << -lead
         return True
