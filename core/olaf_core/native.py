@@ -15,14 +15,17 @@ from typing import Any, TypeVar
 from numpy.typing import NDArray
 
 from olaf_switch.native.library import Library
-from olaf_switch.native.memory import Pointer
+from olaf_switch.native.memory import Bytes, Pointer
 
 P = TypeVar("P", bound=Pointer)
 _declared: list["Compiled"] = []
 
 
 class Compiled:
-    """`call` takes integers and addresses. It keeps the GIL, which is slow to get back."""
+    """`call` takes integers, addresses, and `bytes` for `Bytes` that the function only reads.
+
+    It keeps the GIL, which is slow to get back from a busy thread.
+    """
 
     def __init__(self, function: Callable[..., int | None]) -> None:
         self._function = function
@@ -33,7 +36,8 @@ class Compiled:
         function = self._function
         identity = [function.__name__, *_sources(function.__module__, set())]
         self._library = Library(repr(identity).encode(), self._build, vectorise=True)
-        words = [ctypes.c_int64] * function.__code__.co_argcount
+        *kinds, _ = function.__annotations__.values()
+        words = [ctypes.c_void_p if kind is Bytes else ctypes.c_int64 for kind in kinds]
         return ctypes.PYFUNCTYPE(ctypes.c_int64, *words)(self._library[function.__name__].address)
 
     def _build(self) -> Any:
@@ -50,6 +54,8 @@ def preload() -> None:
 
 def address_of(array: NDArray[Any]) -> int:
     """Of a contiguous array, which the caller must keep."""
+    if array.size and array.flags.writeable:  # Several times quicker.
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))
     return array.ctypes.data
 
 

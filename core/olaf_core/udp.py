@@ -3,68 +3,25 @@
 import select
 import socket
 import sys
+import time
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 
 import numpy as np
 
-from olaf_core.datagrams import ROOM_BYTES, Batch, Datagrams, datagram_at
+from olaf_core.clock import now_us
+from olaf_core.datagrams import Datagrams
 from olaf_core.errors import InputError
-from olaf_core.native import Compiled, pointer_to
-from olaf_switch.native.libc import recvmmsg, sendmmsg
-from olaf_switch.native.memory import Bytes, Struct, Words
-from olaf_switch.runtime.linux import AF_INET, MSG_DONTWAIT, IoVector, Message, SocketAddress
+from olaf_core.native import address_of
+from olaf_core.socket_calls import BATCH, READ, WRITE, side_of
 
 Peer = tuple[str, int]
-BATCH = 256
-"""The most that is read at once, so that a flood cannot starve the timers."""
+_MOST_BATCHES = 16
 _BUFFER_BYTES = 4 * 2**20
-
-
-class _Side(Struct):
-    """What the system call needs to read a batch, or to write one."""
-
-    descriptor: int
-    messages: Message
-    vectors: IoVector
-    peers: SocketAddress
-
-
-def _aim(side: _Side, index: int, data: Bytes, length: int) -> None:
-    message = side.messages + index
-    message.name = side.peers + index
-    message.name_length = SocketAddress.SIZE
-    message.vectors = side.vectors + index
-    message.vector_count = 1
-    message.vectors.base = data
-    message.vectors.length = length
-
-
-def _read(side: _Side, batch: Batch, stale: int, senders: Words) -> int:
-    """The kernel has written to the first `stale` messages, or they are new."""
-    for index in range(stale):
-        _aim(side, index, datagram_at(batch, index), ROOM_BYTES)
-    batch.count = max(recvmmsg(side.descriptor, side.messages, BATCH, MSG_DONTWAIT, None), 0)
-    for index in range(batch.count):
-        batch.lengths[index] = (side.messages + index).length
-        senders[index] = (side.peers + index).host << 16 | (side.peers + index).port
-    return batch.count
-
-
-def _write(side: _Side, data: Bytes, lengths: Words, count: int, receiver: int) -> None:
-    for index in range(count):
-        _aim(side, index, data, lengths[index])
-        data += lengths[index]
-        peer = side.peers + index
-        peer.family = AF_INET
-        peer.host = receiver >> 16
-        peer.port = receiver & 0xFFFF
-    sendmmsg(side.descriptor, side.messages, count, MSG_DONTWAIT)
-
-
-_READ, _WRITE = Compiled(_read), Compiled(_write)
+_CHARGED_BYTES = 2304  # What a datagram of 1,500 bytes takes of that buffer.
+_SO_TIMESTAMP = 29
 
 
 class UdpSocket:
@@ -75,10 +32,17 @@ class UdpSocket:
         self._poll.register(self._socket, select.POLLIN)
         for poll in (self._poll, self._doorbell_poll):
             poll.register(self._doorbell[0], select.POLLIN)
-        self._in, self._out = _side_of(self._socket), _side_of(self._socket)
+        self._in, self._out = side_of(self._socket), side_of(self._socket)
         self._arrived, self._stale = Datagrams(BATCH), BATCH
-        senders = np.zeros(BATCH, np.int64)
-        self._senders, self._senders_at = senders.data, pointer_to(Words, senders).address
+        senders, times_us = np.zeros((2, BATCH), np.int64)
+        self._senders, self._times_us = senders.data, times_us.data
+        self._places = self._arrived.batch.address, address_of(senders), address_of(times_us)
+        self._read_us = now_us()
+
+    @property
+    def room(self) -> int:
+        """About how many full datagrams may wait before the kernel drops any."""
+        return self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) // _CHARGED_BYTES
 
     def close(self) -> None:
         self._in.descriptor = self._out.descriptor = -1  # Its number may go to another file.
@@ -99,24 +63,33 @@ class UdpSocket:
 
     def read(self) -> Datagrams:
         """A batch of what has arrived, which the next call overwrites."""
-        batch = self._arrived.batch.address
-        self._stale = _READ.call(self._in.address, batch, self._stale, self._senders_at)
+        self._stale = READ.call(self._in.address, self._stale, *self._places)
         return self._arrived
 
     def sender_of(self, index: int) -> Peer:
         """Of a datagram in the last batch."""
         return _peer_of(self._senders[index])
 
-    def waiting(self) -> Iterator[tuple[bytes, Peer]]:
-        return zip(self.read(), map(_peer_of, self._senders), strict=False)
+    def arrivals_from(self, peer: Peer) -> list[tuple[bytes, int]]:
+        """Empties the socket, short of a flood. Each datagram comes with its time of arrival."""
+        arrivals, number, earliest_us = [], _number_of(peer), self._read_us
+        for _ in range(_MOST_BATCHES):
+            datagrams = self.read()
+            wall_us, self._read_us = time.time_ns() // 1000, now_us()
+            for index in range(self._stale):
+                if self._senders[index] == number:
+                    age_us = max(wall_us - self._times_us[index], 0)
+                    arrivals.append((datagrams[index], max(self._read_us - age_us, earliest_us)))
+            if self._stale < BATCH:
+                break
+        return arrivals
 
     def send(self, datagrams: Sequence[bytes], peer: Peer) -> None:
         """A full buffer or a link that is down loses datagrams, as the network may."""
         for first in range(0, len(datagrams), BATCH):
             some = datagrams[first : first + BATCH]
-            data, lengths = array("B", b"".join(some)), array("q", map(len, some))
-            where = data.buffer_info()[0], *lengths.buffer_info()
-            _WRITE.call(self._out.address, *where, _number_of(peer))
+            data, lengths = b"".join(some), array("q", map(len, some))
+            WRITE.call(self._out.address, data, *lengths.buffer_info(), _number_of(peer))
 
     def _await(self, poll: "select.poll", timeout_us: float) -> None:
         for descriptor, _ in poll.poll(max(timeout_us, 0) / 1000):
@@ -130,6 +103,7 @@ def _bound(address: Peer) -> socket.socket:
     udp = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
     for buffer in (socket.SO_RCVBUF, socket.SO_SNDBUF):
         udp.setsockopt(socket.SOL_SOCKET, buffer, _BUFFER_BYTES)
+    udp.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMP, 1)
     try:
         udp.bind(address)
     except OSError as error:
@@ -139,14 +113,6 @@ def _bound(address: Peer) -> socket.socket:
             "use an address of this machine, and a free port"
         ) from None
     return udp
-
-
-def _side_of(udp: socket.socket) -> _Side:
-    side = _Side.allocate()
-    parts = Message.allocate(BATCH), IoVector.allocate(BATCH), SocketAddress.allocate(BATCH)
-    side.messages, side.vectors, side.peers = parts
-    side.descriptor, side.owner = udp.fileno(), (side.owner, parts)
-    return side
 
 
 @lru_cache(64)

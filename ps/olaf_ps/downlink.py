@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from olaf_core.shards import Sharding
 from olaf_core.timing import BURST_US
+from olaf_core.wire.blocks import encode_all
 from olaf_core.wire.layouts import FRAMING_BYTES
 from olaf_core.wire.patches import pack_patch
 from olaf_core.wire.serial import wrap
@@ -88,7 +89,7 @@ class Downlink:
         width = self._sharding.values
         for start in range(0, len(version.view), _SHARDS_AT_ONCE * width):
             span = slice(start, start + _SHARDS_AT_ONCE * width)
-            yield from block.encode_all(base.view[span], version.view[span], width)
+            yield from encode_all(base.view[span], version.view[span], width)
 
     def _datagrams(
         self, version: Version, base_hash: int, blocks: Iterable[tuple[int, bytes]]

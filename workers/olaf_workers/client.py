@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from olaf_core.clock import now_us
 from olaf_core.errors import InputError, RunError
 from olaf_core.model import Model, Moments
-from olaf_core.plan import Plan, WorkerPlan
+from olaf_core.native import preload
+from olaf_core.plan import JobPlan, Plan, WorkerPlan
 from olaf_core.server_api import ServerClient, ServerUnreachableError
 from olaf_core.udp import UdpSocket
 from olaf_core.wire.serial import new_epoch
@@ -20,12 +21,27 @@ from olaf_workers.session import Session, worker_seed
 
 _PATIENCE_S = 60
 CATCH_UP_EVERY_S = 0.1
+_FRESH_US = 1000  # A call so soon after another does not look at the socket again.
+_MOST_DEAF_US = 25_000
+
+
+def _deaf_us(job: JobPlan, room: int) -> float:
+    """How long the socket may go unread: until patches could have filled half of it."""
+    by_link_us = 8e6 * job.sharding.frame_bytes / job.down_bps
+    by_versions_us = 1000 * job.settings.server.publish_every / job.sharding.view_shards
+    is_burst_safe = job.sharding.view_shards < room / 4
+    return min(room / 2 * max(by_link_us, by_versions_us * is_burst_safe), _MOST_DEAF_US)
 
 
 class Client:
-    """Use as a context manager. A thread of its own keeps up with the network while you learn."""
+    """Use as a context manager. Each call keeps up with the network, and a thread does between.
+
+    That thread must take the GIL from the learner, so it leaves the socket alone for as long as
+    calls come often.
+    """
 
     def __init__(self, plan: Plan, worker: WorkerPlan) -> None:
+        preload()
         job = plan.jobs[worker.job - 1]
         self.seed = worker_seed(plan.experiment.seed, worker)
         self._shape = job.sharding.shape
@@ -36,9 +52,10 @@ class Client:
         self._udp = UdpSocket(own.socket if own else any_port)
         self._server_address = job.site.grpc
         self._changed = Condition()
-        self._closing = Event()
+        self._closing, self._behind = Event(), Event()
+        self._attended_us, self._deaf_us = 0, _deaf_us(job, self._udp.room)
         self._failure: Exception | None = None
-        self._source = (0, 0)  # The server's epoch, and the version that `model` last returned.
+        self._source = (0, 0)
         self._thread = Thread(target=self._serve, name="olaf-client", daemon=True)
 
     def __enter__(self) -> Self:
@@ -48,6 +65,8 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self._closing.set()
+        self._behind.set()
+        self._udp.interrupt()
         self._thread.join()
         self._udp.close()
 
@@ -56,11 +75,19 @@ class Client:
         """Zero until the server has given one to a worker that the plan does not list."""
         return self._session.number
 
+    @property
+    def source(self) -> tuple[int, int]:
+        """The server's epoch, and the version that `model` last returned."""
+        return self._source
+
+    def is_ready(self) -> bool:
+        return self._is_current()
+
     def wait_for_model(self, stop: Event) -> bool:
         """Until `model` would not block, or False if told to stop first."""
         deadline_s = time.monotonic() + _PATIENCE_S
         with self._changed:
-            while not (stop.is_set() or self._changed.wait_for(self._has_answer, 0.1)):
+            while not (stop.is_set() or self._await_answer(0.1)):
                 if self._is_current():  # In `sync`, the slowest worker may take any time.
                     deadline_s = time.monotonic() + _PATIENCE_S
                 elif time.monotonic() > deadline_s:
@@ -71,7 +98,7 @@ class Client:
         """The newest whole version. Waits while the worker is cut off, far behind or mid-round."""
         session = self._session
         with self._changed:
-            has_answer = self._changed.wait_for(self._has_answer, _PATIENCE_S)
+            has_answer = self._await_answer(_PATIENCE_S)
             if self._failure:
                 raise self._failure
             if not has_answer or session.follower.version is None:
@@ -88,12 +115,14 @@ class Client:
         if not (np.isfinite(values).all() and math.isfinite(reward or 0.0)):
             raise InputError("the update or its reward is NaN or infinite, and was not sent")
         with self._changed:
+            self._attended_us = now_us()
+            self._take_arrivals()
             session, (server_epoch, version) = self._session, self._source
             session.totals.reward = math.nan if reward is None else reward
-            if server_epoch != session.server_epoch:
+            if self._failure or server_epoch != session.server_epoch:
                 return False
             is_sent = session.offer(values, version, reward, plain, now_us())
-            self._udp.send(session.poll(now_us()), self._switch.socket)
+            self._send_what_is_due()
             if session.sender.wake_at_us < math.inf:
                 self._udp.interrupt()
         return is_sent
@@ -116,28 +145,70 @@ class Client:
     def _is_current(self) -> bool:
         return self._session.is_admitted and not self._session.follower.needs_catch_up(now_us())
 
-    def _serve(self) -> None:
-        session = self._session
+    def _await_answer(self, timeout_s: float) -> bool:
+        if now_us() > self._attended_us + _FRESH_US:
+            self._attended_us = now_us()
+            self._exchange()
+        if self._has_answer():
+            return True
+        self._attended_us = 0
+        self._udp.interrupt()
+        return self._changed.wait_for(self._has_answer, timeout_s)
+
+    def _exchange(self) -> None:
+        if self._take_arrivals() or now_us() >= self._session.wake_at_us:
+            self._send_what_is_due()
+
+    def _take_arrivals(self) -> bool:
+        arrivals = self._udp.arrivals_from(self._switch.socket)
         try:
-            while not self._closing.is_set():
-                self._udp.wait(session.wake_at_us - now_us())
-                with self._changed:
-                    for datagram, peer in self._udp.waiting():
-                        if peer == self._switch.socket:
-                            session.receive(datagram, now_us())
-                    self._udp.send(session.poll(now_us()), self._switch.socket)
-                    self._changed.notify_all()
+            for datagram, arrived_us in arrivals:
+                self._session.receive(datagram, arrived_us)
+        except Exception as error:
+            self._failure = self._failure or error
+        return bool(arrivals)
+
+    def _send_what_is_due(self) -> None:
+        self._udp.send(self._session.poll(now_us()), self._switch.socket)
+        if self._needs_catch_up():
+            self._behind.set()
+
+    def _serve(self) -> None:
+        """Sends what is paced, and stands in for a caller that is slow or waiting."""
+        try:
+            while not (self._closing.is_set() or self._failure):
+                if self._has_work():
+                    with self._changed:
+                        self._exchange()
+                        self._changed.notify_all()
         except Exception as error:
             with self._changed:
                 self._failure = error
                 self._changed.notify_all()
 
+    def _has_work(self) -> bool:
+        """Waits until it may have."""
+        listen_at_us = self._attended_us + self._deaf_us
+        if now_us() >= listen_at_us:
+            self._udp.wait(self._session.wake_at_us - now_us())
+            return True
+        self._udp.sleep(min(listen_at_us, self._paced_us) - now_us())
+        return now_us() >= self._paced_us
+
+    @property
+    def _paced_us(self) -> float:
+        return self._session.sender.wake_at_us if self._session.is_admitted else math.inf
+
+    def _needs_catch_up(self) -> bool:
+        return self._session.is_admitted and self._session.follower.needs_catch_up(now_us())
+
     def _keep_catching_up(self) -> None:
         """On a thread of its own, since a fetch may be slow and patches keep coming."""
-        session = self._session
-        while not self._closing.wait(CATCH_UP_EVERY_S):
-            if session.is_admitted and session.follower.needs_catch_up(now_us()):
+        while not self._closing.is_set() and self._behind.wait():
+            self._behind.clear()
+            if self._needs_catch_up() and not self._closing.is_set():
                 self._catch_up()
+                self._closing.wait(CATCH_UP_EVERY_S)
 
     def _catch_up(self) -> None:
         # Catch-ups are rare, and gRPC logs to stderr when a server stops under an idle channel.

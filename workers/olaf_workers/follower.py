@@ -1,11 +1,13 @@
 """The way down: stages patches, asks again for what was lost, and swaps in whole versions only."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from olaf_core.shards import Sharding
+from olaf_core.wire.blocks import decode_all
 from olaf_core.wire.layouts import Message
 from olaf_core.wire.patches import unpack_patch
 from olaf_core.wire.serial import unwrap
@@ -18,7 +20,24 @@ class _Staged:
     blocks: dict[int, bytes] = field(default_factory=dict)
     sent_below: int = 0
     """Shards below this have been sent, so those that are missing were lost."""
-    asked_us: dict[int, int] = field(default_factory=dict)
+    searched_below: int = 0
+    missing: dict[int, int] = field(default_factory=dict)
+    """When each lost shard may be asked for next."""
+    ask_at_us: float = math.inf
+
+    def ask(self, sent: int, now_us: int, retry_us: int) -> list[int]:
+        """The lost shards that are due. A large version is polled often, so it is searched once."""
+        for shard in range(self.searched_below, sent):
+            if shard not in self.blocks:
+                self.missing[shard] = self.ask_at_us = 0
+        self.searched_below = max(self.searched_below, sent)
+        if now_us < self.ask_at_us:
+            return []
+        self.missing = {s: us for s, us in self.missing.items() if s not in self.blocks}
+        shards = [shard for shard, us in self.missing.items() if us <= now_us]
+        self.missing |= dict.fromkeys(shards, now_us + retry_us)
+        self.ask_at_us = min(self.missing.values(), default=math.inf)
+        return shards
 
 
 class Follower:
@@ -32,6 +51,7 @@ class Follower:
         self.view = np.zeros(sharding.shape.elements, np.uint16)
         self.hash = flat.NO_BASE
         self.scales = np.full(sharding.shards, scale)
+        self._scales = self.scales.data  # Quicker, for one element.
         self.patch_bytes = 0
         self.catch_up_bytes = 0
 
@@ -50,16 +70,19 @@ class Follower:
         self._announced = max(self._announced, number - 1)
         if not self.version < number <= self.version + self._sharding.history:
             return
-        staged = self._staged.setdefault(number, _Staged())
+        if (staged := self._staged.get(number)) is None:
+            staged = self._staged[number] = _Staged()
         staged.result_hash = patch.result_hash
         staged.sent_below = max(staged.sent_below, patch.first_shard)
         for shard, scale, data in blocks:
             if shard not in staged.blocks:
                 staged.blocks[shard] = data
                 self.patch_bytes += len(data)
-                self.scales[shard : shard + 1] = scale
+                if shard < len(self._scales):
+                    self._scales[shard] = scale
                 self._progress_us = now_us if number == self.version + 1 else self._progress_us
-        self._swap_in_whole_versions()
+        if len(staged.blocks) == self._sharding.view_shards:
+            self._swap_in_whole_versions()
 
     def lost(self, now_us: int, retry_us: int) -> Iterator[tuple[int, list[int]]]:
         """The shards to ask for now, by version."""
@@ -70,14 +93,7 @@ class Follower:
         for number in range(self.version + 1, self._announced + 2):
             staged = self._staged.setdefault(number, _Staged())
             sent = self._sharding.view_shards if number <= self._announced else staged.sent_below
-            if len(staged.blocks) < self._sharding.view_shards and (
-                shards := [
-                    shard
-                    for shard in range(sent)
-                    if shard not in staged.blocks and staged.asked_us.get(shard, 0) <= now_us
-                ]
-            ):
-                staged.asked_us |= dict.fromkeys(shards, now_us + retry_us)
+            if shards := staged.ask(sent, now_us, retry_us):
                 yield number, shards
 
     def needs_catch_up(self, now_us: int) -> bool:
@@ -112,11 +128,5 @@ class Follower:
             self.version, self.view, self.hash = self.version + 1, view, staged.result_hash
 
     def _decoded(self, staged: _Staged) -> block.Bits | None:
-        view = np.empty_like(self.view)
-        try:
-            for shard, data in staged.blocks.items():
-                span = self._sharding.span(shard)
-                view[span] = block.decode(data, self.view[span])
-        except block.PatchError:
-            return None
-        return view
+        blocks = [staged.blocks[shard] for shard in range(self._sharding.view_shards)]
+        return decode_all(blocks, self.view, self._sharding.values)

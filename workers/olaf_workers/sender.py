@@ -2,9 +2,10 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import reduce
+from itertools import count
 from random import Random
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,10 +13,11 @@ from olaf_core.model import Floats
 from olaf_core.plan import JobPlan
 from olaf_core.timing import BURST_US
 from olaf_core.wire import Flag, Kind
-from olaf_core.wire.lanes import LANE, WORD_LANES, check_of, reward_to_wire
-from olaf_core.wire.layouts import OLAF, SEGMENT, Message
+from olaf_core.wire.lanes import reward_to_wire
+from olaf_core.wire.layouts import OLAF, Message
 from olaf_core.wire.serial import wrap
-from olaf_workers.quantiser import Integers, Quantised, Quantiser
+from olaf_workers.framing import Framer, Rows
+from olaf_workers.quantiser import Integers, Quantiser
 from olaf_workers.rules import Feedback, find_rule
 from olaf_workers.sparsifier import Sparsifier
 
@@ -33,15 +35,6 @@ class Update:
     """Whether it is one gradient, which the worker's next makes obsolete."""
 
 
-class _Rows(NamedTuple):
-    """An entry for each segment to build, in the order of their shards."""
-
-    shards: Integers
-    quantised: Quantised
-    contributors: int | Integers
-    versions: int | Integers
-
-
 class Sender:
     def __init__(self, job: JobPlan, rng: Random) -> None:
         self._settings = job.settings.send
@@ -49,11 +42,12 @@ class Sender:
         self._rule = find_rule(self._settings.rule)
         self._rng = rng
         self._quantiser = Quantiser(sharding)
+        self._framer = Framer(sharding)
         sparse = job.settings.sparse
         self._sparsifier = None if sparse.method == "off" else Sparsifier(sparse, sharding)
         self._all_shards = np.arange(sharding.shards)
         self._service_us = 8e6 * sharding.frame_bytes / job.up_bps
-        self._feedback: Feedback | None = None
+        self._ack: Message | None = None
         self._held: list[Update] = []
         self._skips_in_a_row = 0
         self._offered_us = 0
@@ -67,20 +61,23 @@ class Sender:
 
     def hear(self, ack: Message, now_us: int) -> None:
         """A heartbeat brings the queue's state too, but only an ACK says that work got through."""
-        if ack.kind == Kind.ACK or self._feedback is None:
+        if ack.kind == Kind.ACK or self._ack is None:
             self.acked_us = now_us
-        capacity_updates = ack.capacity / self._sharding.shards
-        self._feedback = Feedback(
-            bool(ack.congested & 1), ack.active, ack.queue_use / 255, capacity_updates, 0.0
-        )
+        self._ack = ack
         if self._sparsifier and ack.kind == Kind.HEARTBEAT:
-            self._sparsifier.hear_heartbeat(self._feedback.congested)
+            self._sparsifier.hear_heartbeat(bool(ack.congested & 1))
 
     def probability(self, now_us: int) -> float:
-        if self._feedback is None:
+        if (ack := self._ack) is None:
             return 1.0
-        since_ack_ms = (now_us - self.acked_us) / 1000
-        return self._rule(replace(self._feedback, since_ack_ms=since_ack_ms), self._settings)
+        feedback = Feedback(
+            congested=bool(ack.congested & 1),
+            active=ack.active,
+            queue_use=ack.queue_use / 255,
+            capacity_updates=ack.capacity / self._sharding.shards,
+            since_ack_ms=(now_us - self.acked_us) / 1000,
+        )
+        return self._rule(feedback, self._settings)
 
     def offer(self, update: Update, scales: Integers, header: dict[str, int], now_us: int) -> bool:
         """Sends the update, with those held back before it, or holds it back too."""
@@ -105,7 +102,7 @@ class Sender:
         gap_us = min(self._service_us, interval_us / 2 / self._sharding.shards)
         segments = self._segments(rows, update, is_plain, header)
         self._paced = deque((now_us, late) for _, late in self._paced)
-        self._paced.extend((now_us + index * gap_us, data) for index, data in enumerate(segments))
+        self._paced.extend(zip(count(now_us, gap_us), segments, strict=False))
         return True
 
     def round_segments(
@@ -117,7 +114,7 @@ class Sender:
         flags = Flag.IN_ROUND | (0 if update.plain else Flag.CUMULATIVE)
         flags |= Flag.UNRATED if update.reward is None else 0
         each = np.where(quantised.biases < most_bias, flags, flags | Flag.CLIPPED)
-        return self._datagrams(_Rows(self._all_shards, quantised, 1, round_), update, each, header)
+        return self._datagrams(Rows(self._all_shards, quantised, 1, round_), update, each, header)
 
     def pace(self, segments: list[bytes], now_us: int) -> list[float]:
         """Numbers segments afresh, to go at the bottleneck's rate. Returns when each does."""
@@ -135,25 +132,29 @@ class Sender:
 
     @property
     def wake_at_us(self) -> float:
-        return self._paced[0][0] if self._paced else np.inf
+        """Another thread may ask, even while `due` is taking the last segment."""
+        try:
+            return self._paced[0][0] if self._paced else np.inf
+        except IndexError:
+            return np.inf
 
-    def _rows(self, updates: list[Update], scales: Integers) -> _Rows:
+    def _rows(self, updates: list[Update], scales: Integers) -> Rows:
         """Folded updates count as contributors, just as if the switch had merged them."""
-        total, version = np.sum([update.values for update in updates], axis=0), updates[0].version
+        total, version = reduce(np.add, [update.values for update in updates]), updates[0].version
         if self._sparsifier is None:
             quantised = self._quantiser.quantise(total, scales)
-            return _Rows(self._all_shards, quantised, len(updates), version)
+            return Rows(self._all_shards, quantised, len(updates), version)
         shards, values, contributors, versions = self._sparsifier.release(
             total, len(updates), version
         )
         quantised = self._quantiser.quantise_some(shards, values, scales)
-        return _Rows(shards, quantised, contributors, versions)
+        return Rows(shards, quantised, contributors, versions)
 
     def _segments(
-        self, rows: _Rows, newest: Update, is_plain: bool, header: dict[str, int]
+        self, rows: Rows, newest: Update, is_plain: bool, header: dict[str, int]
     ) -> list[bytes]:
         is_rated = newest.reward is not None and self.updates_sent % self._settings.unrated_every
-        flags = (0 if is_rated else Flag.UNRATED) | (0 if is_plain else Flag.CUMULATIVE)
+        flags = (0 if is_rated else Flag.UNRATED.value) | (0 if is_plain else Flag.CUMULATIVE.value)
         # Starting at a random shard, a full queue does not always lose the same layers.
         first = self._rng.randrange(len(rows.shards))
         datagrams = self._datagrams(rows, newest, flags, header, first)
@@ -162,33 +163,12 @@ class Sender:
 
     def _datagrams(
         self,
-        rows: _Rows,
+        rows: Rows,
         newest: Update,
         flags: int | Integers,
         header: dict[str, int],
         first: int = 0,
     ) -> list[bytes]:
         """In the order of the rows, and numbered from the row `first` on."""
-        sharding, (shards, (lanes, scales, biases), contributors, versions) = self._sharding, rows
-        last_lanes, count = sharding.lanes(int(shards[-1])), len(shards)
-        lanes[-1, last_lanes:] = 0  # Never sent, so they must add nothing to the check.
-        common = SEGMENT.pack(
-            kind=Kind.SEGMENT,
-            words=sharding.values // WORD_LANES,
-            generated_us=newest.generated_us,
-            **header,
-        )
-        heads = np.frombuffer(bytearray(common * count), SEGMENT.dtype)
-        heads["words"][-1] = last_lanes // WORD_LANES
-        heads["shard"], heads["scale"], heads["bias"] = shards, scales, biases
-        heads["contributors"], heads["version"] = contributors, versions & 0xFFFFFFFF
-        heads["flags"] = flags
-        heads["reward_sum"] = contributors * reward_to_wire(newest.reward or 0.0)
-        heads["seq"] = (self._seq + 1 + (np.arange(count) - first) % count) & 0xFFFFFFFF
-        heads["check"] = check_of(
-            lanes, shard=shards, scale=scales, bias=biases, contributors=contributors
-        )
-        packed = np.hstack([heads[:, None].view(np.uint8), lanes.astype(LANE).view(np.uint8)])
-        datagrams = [row.tobytes() for row in packed]
-        datagrams[-1] = datagrams[-1][: SEGMENT.size + last_lanes * LANE.itemsize]
-        return datagrams
+        reward, shared = reward_to_wire(newest.reward or 0.0), {"generated_us": newest.generated_us}
+        return self._framer.datagrams(rows, flags, reward, self._seq + 1, first, **header | shared)
