@@ -16,6 +16,7 @@ from olaf_core.errors import InputError
 
 if TYPE_CHECKING:
     from olaf.launch.launcher import Launcher
+    from olaf.training.run import Callback
     from olaf_core.experiment import Experiment
 
 EXAMPLE = "Example: olaf train CartPole-v1 --clusters 2 --workers 2 --bottleneck 5mbit --delay 5ms"
@@ -52,19 +53,26 @@ def train(
     trace: Annotated[
         bool, typer.Option("--trace", help="Write each packet's steps to DIR/trace-s1.jsonl.")
     ] = False,
+    metrics: Annotated[
+        bool,
+        typer.Option("--metrics", help="Serve /metrics from every role, as listed in DIR/targets."),
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Train through the P4 switch, here or on Ray. Exits with 1 if the target is missed."""
     with quick_imports():
-        from olaf.cli.progress import describe, exit_status, progress_view
         from olaf.training.layout import Layout
         from olaf.training.run import Interrupted, launch
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     experiment, chosen, program = _on_network(context.params) if network else _on_udp(context)
+    # After the fork server has split off, which needs no rich.
+    from olaf.cli.progress import describe, exit_status, progress_view
+
+    chosen, callbacks = _monitored(chosen) if metrics else (chosen, [])
     try:
         with progress_view() as show:
-            summary = launch(experiment, chosen, Layout(out, resume, program), [show])
+            summary = launch(experiment, chosen, Layout(out, resume, program), [show, *callbacks])
     except Interrupted as stopped:
         again = [
             "olaf",
@@ -72,6 +80,7 @@ def train(
             *["--network"] * network,
             *["--launcher", launcher] * (launcher != "local"),
             *(["--address", address] if address else []),
+            *["--metrics"] * metrics,
             "--resume",
             "--out",
             str(stopped.folder),
@@ -109,6 +118,13 @@ def _local_launcher(context: typer.Context) -> "Launcher":
     return (TracingLauncher if context.params["trace"] else LocalLauncher)(forks)
 
 
+def _monitored(launcher: "Launcher") -> tuple["Launcher", list["Callback"]]:
+    from olaf.monitoring.judge import JudgeFigures, MonitoredLauncher
+
+    figures = JudgeFigures()
+    return MonitoredLauncher(launcher, figures), [figures]
+
+
 def _on_network(params: dict[str, Any]) -> tuple["Experiment", "Launcher", Path | None]:
     """The network's own experiment and program hold unless others are given."""
     from olaf.network.launcher import NetworkLauncher
@@ -116,6 +132,8 @@ def _on_network(params: dict[str, Any]) -> tuple["Experiment", "Launcher", Path 
 
     if params["trace"]:
         raise InputError("--trace needs the run's own switch; leave --network out")
+    if params["metrics"]:
+        raise InputError("--metrics cannot reach roles in the network's hosts; leave --network out")
     if not _is_local(params):
         raise InputError("--network starts the roles itself; leave --launcher and --address out")
     launcher = NetworkLauncher(NetworkFolder())

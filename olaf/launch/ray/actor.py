@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from typing import NamedTuple
 import ray
 
 from olaf.launch.environment import environment_for
+from olaf.launch.ports import free_ports
 
 PLAN = "plan.json"
 MODULES = "modules"
@@ -33,11 +34,14 @@ class Cargo:
     plan_path: str
     """As the roles' commands have it."""
     files: dict[str, bytes]
+    wants_metrics: bool
 
 
 class Started(NamedTuple):
     ip: str
     pid: int
+    metrics: str | None
+    """Where it serves them."""
 
 
 class Output(NamedTuple):
@@ -53,9 +57,16 @@ class RoleActor:
     _process: subprocess.Popen[bytes]
     _folder: Path
 
+    def __init__(self) -> None:
+        self._reservations = ExitStack()
+
     def start(self, command: list[str], cargo: Cargo, folder_name: str) -> Started:
         """A role whose actor was lost may still be stopping. It holds the folder's lock, so its
         successor waits here until the ports are free."""
+        ip, metrics = ray.util.get_node_ip_address(), None
+        if cargo.wants_metrics:
+            metrics = f"{ip}:{next(free_ports(self._reservations))}"
+            command = [*command, f"--metrics={metrics}"]
         self._folder = Path(tempfile.gettempdir(), folder_name)
         self._folder.mkdir(mode=0o700, exist_ok=True)
         lock = os.open(self._folder, os.O_RDONLY)
@@ -64,7 +75,7 @@ class RoleActor:
             self._process = self._spawn(command, cargo, lock)
         finally:
             os.close(lock)
-        return Started(ray.util.get_node_ip_address(), self._process.pid)
+        return Started(ip, self._process.pid, metrics)
 
     def follow(self) -> Output:
         """Waits until the role says something, or ends."""
@@ -77,6 +88,7 @@ class RoleActor:
         text = self._read(0)
         for pipe in filter(None, (self._process.stdin, self._process.stdout)):
             pipe.close()
+        self._reservations.close()
         shutil.rmtree(self._folder, ignore_errors=True)
         return Output(text, status)
 

@@ -1,5 +1,6 @@
 """The files that a role needs on a node that does not share ours: plan, program and user's code."""
 
+import os
 import site
 import sys
 import sysconfig
@@ -7,7 +8,10 @@ from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 
-from olaf.launch.ray.actor import MODULES, PLAN
+import ray
+
+from olaf.launch.ray.actor import MODULES, PLAN, Cargo
+from olaf.monitoring.judge import ADDRESS_VARIABLE
 from olaf_core.errors import InputError
 from olaf_core.experiment import Experiment
 from olaf_core.plan import Plan
@@ -23,6 +27,17 @@ _OURS = (
     "olaf_switch",
     "olaf_workers",
 )
+
+
+def cargo_of(plan: Plan, plan_path: Path, modules: dict[str, bytes]) -> Cargo:
+    return Cargo(
+        home_node=ray.get_runtime_context().get_node_id(),
+        home_folder=str(Path.cwd()),
+        home_module_path=os.pathsep.join(map(str, sys.path)),
+        plan_path=str(plan_path.resolve()),
+        files=modules | plan_files(plan),
+        wants_metrics=bool(os.environ.get(ADDRESS_VARIABLE)),
+    )
 
 
 def plan_files(plan: Plan) -> dict[str, bytes]:

@@ -12,6 +12,7 @@ from olaf_core.errors import InputError
 from olaf_core.experiment import Experiment, Job
 from olaf_core.plan import Plan
 from olaf_core.sites import Sites
+from olaf_workers.devices import warn_if_absent
 
 
 class RayLauncher:
@@ -38,6 +39,9 @@ class RayLauncher:
     def start(self, plan: Plan, folder: RunFolder, stack: ExitStack) -> Roles:
         roles = stack.enter_context(closing(RayRoles(plan, folder, self._nodes, self._modules)))
         roles.start()
+        if self._address is None:
+            for device in {job.device for job in plan.experiment.jobs}:
+                warn_if_absent(device)
         return roles
 
 

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from pathlib import Path
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import ray
@@ -10,6 +10,8 @@ import ray
 from olaf.launch.ray.actor import RoleActor, Started
 from olaf.launch.ray.cluster import Options
 from olaf.launch.role import Role
+from olaf.monitoring.targets import announcing
+from olaf.stored.run_folder import RunFolder
 from olaf_core.errors import RunError
 
 _KEPT_BYTES = 2**16
@@ -22,10 +24,12 @@ class End(NamedTuple):
 
 
 class RemoteRole:
-    def __init__(self, role: Role, log: Path, options: Options, cargo: Any) -> None:
+    def __init__(self, role: Role, folder: RunFolder, options: Options, cargo: Any) -> None:
         self.role = role
-        self.log = log
+        self.log = folder.log(role.name)
         self.is_leaving = False
+        self._run_path = folder.path
+        self._announcement = ExitStack()
         self._options = options
         self._cargo = cargo
         self._actor: Any = None
@@ -54,8 +58,7 @@ class RemoteRole:
             self.release()
             return End(None)
         if isinstance(answer, Started):
-            self.waiting_since_s = None
-            self._write(f"olaf: started on {answer.ip} as process {answer.pid}\n".encode())
+            self._note_start(answer)
         else:
             self._write(answer.text)
             if answer.status is not None:
@@ -73,6 +76,14 @@ class RemoteRole:
         if self._actor is not None:
             ray.kill(self._actor)
         self._actor = None
+        self._announcement.close()
+
+    def _note_start(self, started: Started) -> None:
+        self.waiting_since_s = None
+        self._write(f"olaf: started on {started.ip} as process {started.pid}\n".encode())
+        if started.metrics:
+            target = announcing(self._run_path, self.role.name, started.metrics)
+            self._announcement.enter_context(target)
 
     def _write(self, text: bytes) -> None:
         self.said = (self.said + text)[-_KEPT_BYTES:]

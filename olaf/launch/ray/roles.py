@@ -1,17 +1,13 @@
 """A run's roles on Ray: started, replaced when lost, resized, and never left behind."""
 
 import logging
-import os
-import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 import ray
 
 from olaf.launch.obituary import fate_of, obituary
-from olaf.launch.ray.actor import Cargo
-from olaf.launch.ray.cargo import plan_files
+from olaf.launch.ray.cargo import cargo_of
 from olaf.launch.ray.cluster import Cluster, OneMachine
 from olaf.launch.ray.remote import End, RemoteRole
 from olaf.launch.ray.scaler import Scaler
@@ -25,6 +21,7 @@ _CHECK_EVERY_S = 0.1
 _WORKER_GRACE_S = 2
 _GRACE_S = 30  # A server may have a large checkpoint to write.
 _ANSWER_S = 5
+_FLOATING = ("worker", "generator")
 log = logging.getLogger(__name__)
 
 
@@ -46,10 +43,7 @@ class RayRoles:
     def start(self) -> None:
         """Those of the plan that are missing."""
         plan, path = self._plan, self._folder.plan
-        home = ray.get_runtime_context().get_node_id()
-        module_path = os.pathsep.join(map(str, sys.path))
-        files = self._modules | plan_files(plan)
-        self._cargo = ray.put(Cargo(home, str(Path.cwd()), module_path, str(path.resolve()), files))
+        self._cargo = ray.put(cargo_of(plan, path, self._modules))
         present = {remote.role.name for remote in self._remotes}
         for role in (*network_roles(plan, path), *training_roles(plan, path)):
             if role.name not in present and role.works_for not in self._done_jobs:
@@ -81,13 +75,13 @@ class RayRoles:
     def close(self) -> None:
         self._close_scalers()
         try:
-            self._stop(lambda role: role.works_for is not None, _WORKER_GRACE_S)
+            self._stop(lambda role: role.kind in _FLOATING, _WORKER_GRACE_S)
         finally:
             self._stop(lambda _: True, _GRACE_S)
 
     def _add(self, role: Role) -> None:
         options = self._nodes.options(role)
-        self._remotes.append(RemoteRole(role, self._folder.log(role.name), options, self._cargo))
+        self._remotes.append(RemoteRole(role, self._folder, options, self._cargo))
 
     def _remove(self, remote: RemoteRole) -> None:
         remote.release()
