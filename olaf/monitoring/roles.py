@@ -32,8 +32,7 @@ def endpoint(address: str, role: str, collect: Collect, run: Path, name: str) ->
     registry.register(OnScrape(lambda: merged(collect())))
     with serving(address, registry) as (host, port), ExitStack() as stack:
         if parse_address(address)[1] == 0:
-            host = "127.0.0.1" if host == "0.0.0.0" else host
-            stack.enter_context(announcing(run, name, f"{host}:{port}"))
+            stack.enter_context(announcing(run, name, f"{_reachable(host)}:{port}"))
         yield
 
 
@@ -61,9 +60,9 @@ def watch_server(plan: Plan, label: str, stack: ExitStack) -> Collect:
 
 def watch_buffer(plan: Plan, label: str, stack: ExitStack) -> Collect:
     """It asks itself directly, since it may not reach the address that others use."""
-    job = as_seen_by_servers(plan).job(label)
-    if job.site.buffer and job.site.listen_ip:
-        own = f"{job.site.grpc.rpartition(':')[0]}:{job.site.buffer.rpartition(':')[2]}"
+    job = plan.job(label)
+    if job.site.buffer and (bound := job.site.buffer_listen_ip):
+        own = f"{_reachable(bound)}:{job.site.buffer.rpartition(':')[2]}"
         job = replace(job, site=job.site.model_copy(update={"buffer": own}))
     backlog, collect = _backlog(job, stack)
     _must_answer(backlog, "the buffer", stack)
@@ -107,6 +106,10 @@ WATCHES = {
     "worker": watch_worker,
     "generator": watch_generator,
 }
+
+
+def _reachable(bound_ip: str) -> str:
+    return "127.0.0.1" if bound_ip == "0.0.0.0" else bound_ip
 
 
 def _must_answer(role: Sampled[Any], title: str, stack: ExitStack) -> None:

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from threading import Lock
 from typing import Generic, TypeVar
 
+from olaf_core.errors import InputError, RunError
+
 Reading = TypeVar("Reading")
 Clock = Callable[[], float]
 _FRESH_S = 0.5
@@ -28,7 +30,7 @@ class Sampled(Generic[Reading]):
             if self._clock() - self._read_s > _FRESH_S:
                 try:
                     self._reading, self._has_answered = self._read(), True
-                except ConnectionError:
+                except (ConnectionError, InputError, RunError):  # Such as a password refused.
                     self._reading = None
                 self._read_s = self._clock()
             return self._reading

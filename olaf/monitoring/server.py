@@ -25,7 +25,6 @@ class ServerFigures:
         self._of_job = Families({JOB: job.settings.label})
         self._patience_s = max(_PATIENCE_S, Timing.of(job).lapse_us / 1e6)
         self._sent = Motion(clock)
-        self._workers: dict[int, Motion] = defaultdict(lambda: Motion(clock))
 
     def keeps_sending(self) -> bool:
         """Its packet loop makes heartbeats until the job is done, whether or not anyone hears."""
@@ -39,13 +38,16 @@ class ServerFigures:
             yield from self._progress(status)
             yield from self._ages(status)
             yield from self._traffic(status.counts)
-            yield from self._following(status)
+            yield from self._workers(status)
 
     def _progress(self, status: ServerStatus) -> Iterator[Metric]:
         gauge, counter = self._of_job.gauge, self._of_job.counter
         yield gauge("model_version", "The newest version.", status.version)
         yield gauge("reward", "The workers' recent mean reward.", status.reward)
         yield gauge("job_finished", "Whether the job is done.", status.is_finished)
+        yield gauge(
+            "checkpoint_failing", "Whether the last save failed.", bool(status.checkpoint_fault)
+        )
         yield counter("env_steps", "Env steps that workers have reported.", status.env_steps)
 
     def _ages(self, status: ServerStatus) -> Iterator[Metric]:
@@ -65,17 +67,14 @@ class ServerFigures:
         yield counter("link_bytes", "Bytes across the bottleneck.", ways, by="direction")
         yield counter("patch_bytes", "Bytes of patches sent by UDP.", counts["patch_bytes"])
 
-    def _following(self, status: ServerStatus) -> Iterator[Metric]:
-        """The server remembers workers that have left, which would lag for ever."""
+    def _workers(self, status: ServerStatus) -> Iterator[Metric]:
         gauge = self._of_job.gauge
-        lags = [
-            max(status.version - worker.version, 0)
-            for worker in status.workers
-            if self._workers[worker.number].still_s((worker.env_steps, worker.version))
-            < self._patience_s
-        ]
+        lags = [max(status.version - w.version, 0) for w in status.workers if not w.has_left]
         spread = {"median": median(lags), "max": max(lags)} if lags else {}
         mismatches = sum(worker.hashes_mismatched for worker in status.workers)
-        yield gauge("workers", "Workers whose reports have changed lately.", len(lags))
+        yield gauge("workers", "Workers that the server has heard lately.", len(lags))
         yield gauge("version_lag", "Versions that those are behind.", spread, by="statistic")
+        yield gauge(
+            "workers_shut_out", "Workers from which it takes nothing.", len(status.shut_out)
+        )
         yield gauge("weight_mismatches", "Reports of weights unlike the server's.", mismatches)
