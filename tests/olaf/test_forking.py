@@ -65,8 +65,9 @@ def test_a_role_runs_and_its_end_is_noticed_whatever_becomes_of_the_fork_server(
 def test_a_run_imports_nothing_slow_that_it_does_not_need():
     code = (
         "import sys, olaf.cli.progress, olaf.training.run\n"
-        "from olaf.launch.forking.preload import preload\n"
-        "preload()\n"
+        "from olaf.launch.forking.preload import preload, preload_network\n"
+        "preload_network()\n"
+        "for kind in ('server', 'buffer', 'generator', 'worker'): preload(kind, [])\n"
         "print(*sys.modules)"
     )
     imported = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())

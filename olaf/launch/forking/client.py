@@ -59,12 +59,12 @@ class ForkServer:
         return cls(Child(pid), requests, pids)
 
     def fork(self, commands: dict[Path, list[str]]) -> dict[Path, Child]:
-        """Runs `olaf` commands, by their logs. Those that it leaves out are yours to start."""
+        """Runs `olaf role` commands, by their logs. Those that it leaves out are yours to start."""
         ours = {str(log): words for log, words in commands.items() if words[: len(OLAF)] == OLAF}
         request = Request(
             commands=ours,
             environment=environment_for(OLAF),
-            modules=[name for name in list(sys.modules) if name.startswith(_SHARED_PACKAGES)],
+            job_modules=[name for name in list(sys.modules) if name.startswith(_SHARED_PACKAGES)],
         )
         with adopting():
             with suppress(BrokenPipeError):

@@ -13,7 +13,6 @@ import signal
 import sys
 import traceback
 from contextlib import suppress
-from importlib import import_module
 from typing import NoReturn, TypedDict
 
 from setproctitle import setproctitle
@@ -27,7 +26,7 @@ class Request(TypedDict):
     commands: dict[str, list[str]]
     """By the paths of their logs."""
     environment: dict[str, str]
-    modules: list[str]
+    job_modules: list[str]
     """What the launcher needed to check these jobs: Gymnasium's own envs, or torch's backend."""
 
 
@@ -38,14 +37,15 @@ def serve() -> NoReturn:
         setproctitle("olaf fork server")  # Its first call must come before the environment changes.
         pids = os.dup(_STDOUT)
         os.dup2(_STDERR, _STDOUT)
-        import_module("olaf.launch.forking.preload").preload()
+        from olaf.launch.forking.preload import preload, preload_network
+
+        preload_network()
         request: Request = json.loads(sys.stdin.readline())
         os.environ.clear()
         os.environ.update(request["environment"])
-        for name in request["modules"]:
-            import_module(name)
-        gc.freeze()  # Or each role's collector would copy every page that it shares.
         for log, command in request["commands"].items():
+            preload(command[command.index("role") + 1], request["job_modules"])
+            gc.freeze()  # Or each role's collector would copy every page that it shares.
             if (pid := os.fork()) == 0:
                 os.close(pids)
                 _be_role(command, log)
