@@ -1,7 +1,6 @@
 """Whole runs of real processes: a switch, its controller, a server, and two clusters of two."""
 
 import time
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -9,7 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.datapath.checkout import INSIDE, Checkout, Figures, Process, cpu_s, peak_mb, reading
+from olaf_controller.counters import CounterReader
 from olaf_core.plan import Plan
+from olaf_core.program import Program
 from olaf_core.server_api import ServerClient
 
 _PERIOD_S_PER_WEIGHT = 2e-7  # Every size offers the same load: 20 million weights a second.
@@ -18,6 +19,7 @@ _PATIENCE_S = 120
 
 @dataclass(frozen=True)
 class Run:
+    plan: Plan
     roles: dict[str, Process]
     workers: list[Process]
     server: ServerClient
@@ -56,7 +58,7 @@ def running(checkout: Checkout, case: object, command: str, *options: object) ->
             for worker in plan.workers
         ]
         server = stack.enter_context(closing(ServerClient(plan.jobs[0].site.grpc)))
-        yield Run(roles, workers, server)
+        yield Run(plan, roles, workers, server)
 
 
 def share(checkout: Checkout, env: str, seconds: float) -> Figures:
@@ -77,7 +79,8 @@ def size(checkout: Checkout, parameters: int, seconds: float) -> Figures:
     period_s = parameters * _PERIOD_S_PER_WEIGHT
     with running(checkout, parameters, "synthetic", period_s) as run:
         grown = run.over(max(seconds, 4 * period_s))
-        queue = Counter(run.server.switch_counters()["s1"][1])
+        with closing(CounterReader(run.plan.sites.switches["s1"].grpc, Program.at(None))) as switch:
+            queue = switch.by_job()[1]
         peaks = {name: peak_mb(p) for name, p in (run.roles | {"worker": run.workers[0]}).items()}
     return {
         "worker_ms": 1e3 * grown["cpu_s"] / grown["updates"],

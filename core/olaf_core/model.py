@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 Bits = NDArray[np.uint16]
+_CACHED_WEIGHTS = 2**14  # So many are rounded at a time, which keeps the temporaries in the cache.
 
 
 @dataclass(frozen=True)
@@ -67,18 +68,17 @@ class Model:
 
     def view(self) -> Bits:
         """What the server publishes: the weights as bfloat16, then the statistics as float32."""
-        bits = self.weights.view(np.uint32)
-        nearest_even = (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16
-        return np.concatenate(
-            [
-                nearest_even.astype(np.uint16),
-                self.mean.view(np.uint16),
-                self.variance.view(np.uint16),
-            ]
-        )
+        bits, statistics = self.weights.view(np.uint32), np.concatenate([self.mean, self.variance])
+        view = np.empty(len(bits) + 2 * len(statistics), np.uint16)
+        weights, view[len(bits) :] = view[: len(bits)], statistics.view(np.uint16)
+        for start in range(0, len(bits), _CACHED_WEIGHTS):
+            some = bits[start : start + _CACHED_WEIGHTS]
+            nearest_even = (some + 0x7FFF + ((some >> 16) & 1)) >> 16
+            weights[start : start + _CACHED_WEIGHTS] = nearest_even
+        return view
 
     @classmethod
     def from_view(cls, view: Bits, shape: ModelShape) -> Self:
-        weights = (view[: shape.parameters].astype(np.uint32) << 16).view(np.float32)
+        weights = np.left_shift(view[: shape.parameters], 16, dtype=np.uint32).view(np.float32)
         mean, variance = view[shape.parameters :].copy().view(np.float32).reshape(2, -1)
         return cls(weights, mean, variance)

@@ -10,6 +10,7 @@ from olaf_core.wire.lanes import MAX_WORDS, WORD_BYTES, WORD_LANES
 from olaf_core.wire.layouts import FRAMING_BYTES, IP_UDP_BYTES, SEGMENT
 
 _HISTORY_BYTES = 256 * 2**20
+_VERSION_US_PER_ELEMENT = 0.1
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,14 @@ class Sharding:
     def history(self) -> int:
         """How many versions the server keeps, and so can repair."""
         return min(max(_HISTORY_BYTES // (2 * self.shape.elements), 4), 256)
+
+    def version_gap_us(self, publish_every_ms: float) -> int:
+        """The least time between versions.
+
+        However little has changed, a version costs every role a pass over the whole model. So
+        that those passes take a fixed share of the time, a large model's versions come less often.
+        """
+        return round(max(1000 * publish_every_ms, _VERSION_US_PER_ELEMENT * self.shape.elements))
 
     def span(self, shard: int) -> slice:
         return slice(shard * self.values, (shard + 1) * self.values)

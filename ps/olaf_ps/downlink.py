@@ -19,6 +19,7 @@ from olaf_pulse import block
 
 LINK_SHARE = 0.9
 _SHARDS_AT_ONCE = 64
+_PRUNE_EVERY_US = 1_000_000
 _REPEAT_US = 15_000  # Workers behind one link lose the same packet, and all ask at once.
 
 
@@ -40,6 +41,7 @@ class Downlink:
         self._next = b""  # Of the patch, unless all has been sent.
         self._repairs: deque[bytes] = deque()
         self._repaired_us: dict[tuple[int, int], float] = {}
+        self._prune_at_us = 0
         self.free_at_us = 0.0
 
     @property
@@ -55,12 +57,14 @@ class Downlink:
         self._next = next(self._patch)
 
     def repair(self, version: Version, shards: Iterable[int], now_us: int) -> None:
-        self._repaired_us = {key: us for key, us in self._repaired_us.items() if us > now_us}
+        if now_us >= self._prune_at_us:  # A large model's repairs are asked for in many datagrams.
+            self._repaired_us = {key: us for key, us in self._repaired_us.items() if us > now_us}
+            self._prune_at_us = now_us + _PRUNE_EVERY_US
         due = sorted(
             shard
             for shard in set(shards)
             if shard < self._sharding.view_shards
-            and (version.number, shard) not in self._repaired_us
+            and self._repaired_us.get((version.number, shard), 0) <= now_us
         )
         blocks = ((s, block.encode_whole(version.view[self._sharding.span(s)])) for s in due)
         self._repairs.extend(self._datagrams(version, 0, blocks))

@@ -58,6 +58,7 @@ class ParameterServer:
         # An operator may add one. Any other number in a segment is damage that no check covers.
         self._clusters = set(range(1, len(job.settings.clusters) + 1))
         self._mean_rewards_due_us: dict[int, int] = {}
+        self._version_gap_us = job.sharding.version_gap_us(job.settings.server.publish_every)
         self._version_due_us = 0
         self._finished_us: int | None = None
 
@@ -99,7 +100,7 @@ class ParameterServer:
         if self._has_news and self._downlink.is_idle and now_us >= self._publish_at_us:
             base = self.trainer.history.newest
             self._downlink.publish(base, self.trainer.next_version(self.roster.moments()))
-            self._version_due_us = now_us + round(1000 * self._job.settings.server.publish_every)
+            self._version_due_us = now_us + self._version_gap_us
             self._rounds.publish(self.trainer.history.newest.number, now_us)
         for call in self._rounds.calls(now_us):
             self._downlink.charge(call, now_us)

@@ -27,9 +27,10 @@ _MOST_DEAF_US = 25_000
 
 def _deaf_us(job: JobPlan, room: int) -> float:
     """How long the socket may go unread: until patches could have filled half of it."""
+    shards = job.sharding.view_shards
     by_link_us = 8e6 * job.sharding.frame_bytes / job.down_bps
-    by_versions_us = 1000 * job.settings.server.publish_every / job.sharding.view_shards
-    is_burst_safe = job.sharding.view_shards < room / 4
+    by_versions_us = job.sharding.version_gap_us(job.settings.server.publish_every) / shards
+    is_burst_safe = shards < room / 4
     return min(room / 2 * max(by_link_us, by_versions_us * is_burst_safe), _MOST_DEAF_US)
 
 

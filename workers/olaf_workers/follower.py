@@ -13,6 +13,8 @@ from olaf_core.wire.patches import unpack_patch
 from olaf_core.wire.serial import unwrap
 from olaf_pulse import block, flat
 
+_REPAIR_US = 100  # For each shard. Asking again before many can have come only adds to the flood.
+
 
 @dataclass
 class _Staged:
@@ -35,7 +37,7 @@ class _Staged:
             return []
         self.missing = {s: us for s, us in self.missing.items() if s not in self.blocks}
         shards = [shard for shard, us in self.missing.items() if us <= now_us]
-        self.missing |= dict.fromkeys(shards, now_us + retry_us)
+        self.missing |= dict.fromkeys(shards, now_us + retry_us + _REPAIR_US * len(self.missing))
         self.ask_at_us = min(self.missing.values(), default=math.inf)
         return shards
 

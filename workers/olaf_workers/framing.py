@@ -1,6 +1,5 @@
 """Builds the segments of an update from its lanes."""
 
-from array import array
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from olaf_core.shards import Sharding
 from olaf_core.wire import Kind
 from olaf_core.wire.layouts import SEGMENT
 from olaf_core.wire.segments import HEADER_BYTES, Segment, swapped, write_segment
+from olaf_switch.native.libc import memcpy
 from olaf_switch.native.memory import Bytes, Inline, Shorts, Struct, Words
 from olaf_workers.quantiser import Integers, Quantised
 
@@ -35,15 +35,17 @@ class _Table(Struct):
     width: int
     last_shard: int
     last_width: int
+    out: Bytes
     segment: Inline[Segment]
 
 
 def _fill(
-    table: _Table, lanes: Shorts, count: int, out: Bytes, seq: int, first: int, reward: int
+    table: _Table, lanes: Shorts, count: int, head: Bytes, seq: int, first: int, reward: int
 ) -> None:
     segment = table.segment
     for row in range(count):
-        datagram = out + row * (HEADER_BYTES + 2 * table.width)
+        datagram = table.out + row * (HEADER_BYTES + 2 * table.width)
+        memcpy(datagram, head, HEADER_BYTES)
         width = table.last_width if table.shards[row] == table.last_shard else table.width
         source = lanes + row * table.width
         target = Shorts(datagram + HEADER_BYTES)
@@ -73,7 +75,9 @@ class Framer:
             setattr(table, name, pointer_to(Words, column))
         table.width, table.last_shard = sharding.values, sharding.shards - 1
         table.last_width = sharding.lanes(sharding.shards - 1)
-        self._no_lanes = bytes(2 * sharding.values)
+        self._size = HEADER_BYTES + 2 * sharding.values
+        out = np.zeros(sharding.shards * self._size, np.uint8)
+        table.out, self._out = pointer_to(Bytes, out), out.data
 
     def datagrams(
         self, rows: Rows, flags: int | Integers, reward: int, seq: int, first: int, **shared: int
@@ -83,10 +87,8 @@ class Framer:
         count, entries = len(shards), (shards, contributors, versions, flags, scales, biases)
         for column, entry in zip(self._columns, entries, strict=True):
             column[:count] = entry
-        blank = SEGMENT.pack(kind=Kind.SEGMENT, **shared) + self._no_lanes
-        size, out = len(blank), array("B", blank) * count
-        start = out.buffer_info()[0]
-        _FILL.call(self._table.address, address_of(lanes), count, start, seq, first, reward)
+        head, size = SEGMENT.pack(kind=Kind.SEGMENT, **shared), self._size
+        _FILL.call(self._table.address, address_of(lanes), count, head, seq, first, reward)
         unused = 2 * (self._sharding.values - self._sharding.lanes(int(shards[-1])))
-        data = out.tobytes()[: count * size - unused]
-        return [data[at : at + size] for at in range(0, len(data), size)]
+        data = self._out[: count * size - unused]
+        return [data[at : at + size].tobytes() for at in range(0, len(data), size)]
