@@ -6,7 +6,9 @@ x-olaf: &olaf
   image: olaf-rl:local
   pull_policy: never # The `plan` service builds it.
   init: true
-  environment: [OLAF_SECRET] # Only if it is set.
+  environment:
+    - OLAF_SECRET # Only if it is set.
+    - OLAF_METRICS=0.0.0.0:9464
   volumes:
     - run:/olaf/run
 
@@ -127,7 +129,7 @@ services:
   generator:
     <<: *olaf
     profiles: [generators]
-    command: olaf role generator run/plan.json --metrics 9464
+    command: olaf role generator run/plan.json
     scale: 3
     networks: [control]
     depends_on:

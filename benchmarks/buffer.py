@@ -1,6 +1,6 @@
 """How fast the experience buffer takes trajectories, what it costs, and whether its memory is flat.
 
-python benchmarks/buffer.py rate [--servers memory redis-server valkey-server] [--seconds 3]
+python benchmarks/buffer.py rate [--servers memory redis-server valkey-server] [--seconds 2]
 python benchmarks/buffer.py cost
 python benchmarks/buffer.py memory [--capacity 1000000]
 
@@ -36,7 +36,7 @@ PROCESSES = multiprocessing.get_context("spawn")
 
 
 def batch_of(trajectories: int) -> Batch:
-    """As a generator makes them of CartPole."""
+    """With the arrays that a generator has for each step of CartPole."""
     rng, shape = np.random.default_rng(0), (STEPS, trajectories)
     arrays: dict[str, Any] = {
         name: rng.random(shape, np.float32)
@@ -145,7 +145,8 @@ def memory(server: str, options: argparse.Namespace) -> None:
     """Nobody takes, and the generator ignores back-pressure."""
     batch, at_once, sizes_mb = batch_of(1000), Event(), []
     at_once.set()
-    with buffer_server(server, capacity=options.capacity) as (job, pid), open_buffer(job) as buffer:
+    limits = {"capacity": options.capacity, "max_age": "60min"}
+    with buffer_server(server, **limits) as (job, pid), open_buffer(job) as buffer:
         for _ in range(10):
             for _ in range(options.capacity // batch.trajectories):
                 buffer.put(batch, at_once)
@@ -159,7 +160,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("measure", choices=measures)
     parser.add_argument("--servers", nargs="+", default=["memory", "redis-server", "valkey-server"])
-    parser.add_argument("--seconds", type=float, default=3)
+    parser.add_argument("--seconds", type=float, default=2)
     parser.add_argument("--capacity", type=int, default=1_000_000)
     arguments = parser.parse_args()
     for name in arguments.servers:

@@ -1,6 +1,7 @@
 """As much of a container engine as docker-compose.yml needs: its networks, volumes and order."""
 
 import re
+import shlex
 from ipaddress import IPv4Network
 
 import yaml
@@ -44,7 +45,10 @@ class Engine:
 
     def add(self, name):
         host = self.container(name)
-        self.containers[name].append((host, host.start(self.services[name]["command"])))
+        service = self.services[name]
+        variables = [each for each in service.get("environment", []) if "=" in each]
+        command = ["env", *variables, *shlex.split(service["command"])]
+        self.containers[name].append((host, host.start(command)))
 
     def container(self, name):
         """One in which nothing runs yet."""

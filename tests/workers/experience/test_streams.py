@@ -6,7 +6,16 @@ import trustme
 from olaf_core.errors import InputError, RunError
 from olaf_workers.experience import BufferUnreachableError, open_buffer
 from tests.servers import REDIS_PROGRAMS, redis_server
-from tests.workers.experience.samples import AT_ONCE, batch, job_with, labels, outcomes, put, take
+from tests.workers.experience.samples import (
+    AT_ONCE,
+    batch,
+    job_with,
+    labels,
+    outcomes,
+    put,
+    take,
+    until,
+)
 
 pytestmark = pytest.mark.usefixtures("redis_client")
 on_redis = pytest.mark.parametrize("deployment", REDIS_PROGRAMS, indirect=True)
@@ -125,3 +134,21 @@ def test_a_damaged_batch_is_skipped_and_the_others_are_learnt(deployment, caplog
     put(buffer, 2)
     assert labels(take(buffer)) == [2]
     assert "skipped a batch" in caplog.text
+
+
+@on_redis
+def test_a_batch_acknowledged_in_mid_redelivery_is_not_called_damaged(
+    deployment, monkeypatch, caplog
+):
+    slow, other = deployment.open(redeliver_after="1ms"), deployment.client()
+    put(slow, 1)
+    late, call = take(slow), other._backend._call
+
+    def acknowledge_first(*command):
+        if command[0] == "HMGET":
+            slow.acknowledge(late)
+        return call(*command)
+
+    monkeypatch.setattr(other._backend, "_call", acknowledge_first)
+    until(lambda: not take(other).batches and other.backlog().redelivered)
+    assert (outcomes(other.backlog()), caplog.messages) == ({"acknowledged": 10}, [])

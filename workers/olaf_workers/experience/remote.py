@@ -16,7 +16,7 @@ WAIT_REQUEST = struct.Struct("!d")
 TAKE_REQUEST = struct.Struct("!QQIId")
 PARCEL_HEADER = struct.Struct(f"!{RECEIPT_BYTES}sQ")
 
-_QUICK_S = 3.0
+_QUICK_S = 5.0
 _BULK_S = 30.0
 _REFUSALS = (
     grpc.StatusCode.FAILED_PRECONDITION,

@@ -87,7 +87,8 @@ class StreamsBackend:
             if entries := self._run("take", asked._asdict()):
                 receipts, names = zip(*entries, strict=True)
                 found = self._call("HMGET", self._keys["batches"], *names)
-                return [Parcel(r, data or b"") for r, data in zip(receipts, found, strict=True)]
+                # A redelivered batch is gone if its first worker has acknowledged it meanwhile.
+                return [Parcel(r, data) for r, data in zip(receipts, found, strict=True) if data]
             if left_s <= 0:
                 return []
             self._pop("bell", left_s)
