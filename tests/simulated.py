@@ -12,6 +12,7 @@ from olaf.sim.planning import simulated_plan
 from olaf_core.model import Moments
 from olaf_ps.server import ParameterServer
 from olaf_workers.learning import Lesson
+from olaf_workers.session import Session
 from tests.planned import random_model
 
 
@@ -20,11 +21,11 @@ class Tap:
 
     def __init__(self, deliver):
         self.mangle = lambda datagram: [datagram]
-        self._deliver = deliver
+        self.deliver = deliver
 
     def __call__(self, datagram):
         for passing in self.mangle(datagram):
-            self._deliver(passing)
+            self.deliver(passing)
 
 
 class ServersSide:
@@ -46,20 +47,37 @@ class ServersSide:
         return self.down
 
 
+class WorkersSide:
+    """The network as one worker sees it: through taps."""
+
+    def __init__(self, network):
+        self._network = network
+
+    def __getattr__(self, name):
+        return getattr(self._network, name)
+
+    def attach_worker(self, worker, receive, **options):
+        self.down = Tap(receive)
+        self.up = Tap(self._network.attach_worker(worker, self.down, **options))
+        return self.up
+
+
 class Simulated:
     """`learn(simulated, number, model)` gives (update, reward, plain), about every `compute_us`."""
 
-    def __init__(self, plan, learn, *, compute_us=10_000, model=None, clock_lead_us=0):
+    def __init__(self, plan, learn, *, compute_us=10_000, model=None, clock_lead_us=0, start_us=0):
         self.plan = plan = simulated_plan(plan.experiment, list(plan.shapes), None)
         self.job, self.rng = plan.jobs[0], random.Random(plan.experiment.seed)
         self.network = Network(plan)
+        self.network.handover.now_ns = 1000 * start_us
         self._side = side = ServersSide(self.network, clock_lead_us)
         self._host = ServerHost(side, self.job, model or random_model(plan.shapes[0]))
         self.up, self.down = side.up, side.down
         cadence = SimpleNamespace(next_us=lambda: round(compute_us * self.rng.uniform(0.5, 1.5)))
+        self.links = {worker.number: WorkersSide(self.network) for worker in plan.workers}
         self.workers = {
             worker.number: WorkerHost(
-                self.network,
+                self.links[worker.number],
                 self._host,
                 worker,
                 seed=self.rng.getrandbits(32),
@@ -81,6 +99,10 @@ class Simulated:
 
     def start_server(self, checkpoint, epoch):
         self._host.server = ParameterServer(self.job, checkpoint, epoch)
+
+    def start_worker(self, number, epoch):
+        session = Session(self.job, self.plan.worker(None, number), epoch, seed=number)
+        self.workers[number].session = self.sessions[number] = session
 
     def run(self, seconds):
         self.network.run(self.now_us + round(seconds * 1e6))

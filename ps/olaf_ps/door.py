@@ -38,7 +38,7 @@ class Door:
             self._welcome(join, Verdict.WELCOME if number else Verdict.FULL, now_us, number or 0)
 
     def turn_away(self, join: Message, mark: int, now_us: int) -> None:
-        """Under the join's own mark: if that came of damage, no worker takes the answer."""
+        """A worker of another run, which believes only what has that run's mark."""
         self.answers.append(with_checksum(self._packed(join, Verdict.OTHER_RUN, now_us, 0), mark))
 
     def echo(self, probe: Message, now_us: int) -> None:

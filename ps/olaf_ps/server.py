@@ -12,7 +12,7 @@ from olaf_core.status import ServerStatus
 from olaf_core.teeth import Teeth
 from olaf_core.timing import Timing
 from olaf_core.wire import Flag, Kind
-from olaf_core.wire.checksum import UPWARD, mark_in, mark_of_run, with_checksum
+from olaf_core.wire.checksum import DAMAGED, UPWARD, mark_in, mark_of_run, with_checksum
 from olaf_core.wire.lanes import reward_to_wire
 from olaf_core.wire.layouts import FRAMING_BYTES, Message, parse
 from olaf_ps.acks import Acks
@@ -77,7 +77,7 @@ class ParameterServer:
             if message is None or message.job != self._job.number or message.kind >= Kind.ACK:
                 self.counts["unknown"] += 1
             elif message.kind in UPWARD and not self._is_of_this_run(message, datagram, now_us):
-                self.counts["foreign"] += 1
+                self.counts["untrusted"] += 1
             elif not self._is_current(message, now_us):
                 self.counts["outdated"] += 1
             elif message.kind == Kind.SEGMENT:
@@ -163,7 +163,7 @@ class ParameterServer:
             return message.kind != Kind.REPORT or message.worker not in self._checksumming
         if mark == self._mark:
             self._checksumming.add(message.worker)
-        elif message.kind == Kind.JOIN and message.epoch == self._hop.epoch:
+        elif mark != DAMAGED and message.kind == Kind.JOIN and message.epoch == self._hop.epoch:
             self._door.turn_away(message, mark, now_us)
         return mark == self._mark
 

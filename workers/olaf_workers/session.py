@@ -11,7 +11,7 @@ from olaf_core.model import Floats, Moments
 from olaf_core.plan import JobPlan, WorkerPlan
 from olaf_core.timing import Timing
 from olaf_core.wire import Kind, Verdict
-from olaf_core.wire.checksum import mark_in, mark_of_run, with_checksum
+from olaf_core.wire.checksum import is_sound, mark_of_run, with_checksum
 from olaf_core.wire.layouts import JOIN, PROBE, REPAIR, Message, parse
 from olaf_core.wire.serial import ahead, as_epoch, wrap
 from olaf_workers.follower import Follower
@@ -88,7 +88,7 @@ class Session:
         elif message.kind in (Kind.ACK, Kind.HEARTBEAT):
             self._take_ack(message, now_us)
         elif message.kind == Kind.ROUND and message.cluster == self._header["cluster"]:
-            if mark_in(datagram) in (self._mark, None):
+            if is_sound(datagram, self._mark):
                 self._rounds.answer(message, body, self._round_trip_us, now_us)
         elif message.kind == Kind.ECHO and self._is_answer(message, datagram):
             self._set_clock(message, now_us)
@@ -128,11 +128,11 @@ class Session:
 
     def _is_answer(self, answer: Message, datagram: bytes) -> bool:
         """Not damaged, nor a late copy. Only the end of the job comes unasked."""
-        mark = mark_in(datagram)
-        if answer.asked_us in self._unanswered_us:
-            return mark in (self._mark, None)
         is_farewell = answer.kind == Kind.WELCOME and answer.verdict == Verdict.FINISHED
-        return is_farewell and mark == self._mark and answer.server_epoch == self.server_epoch
+        is_due = answer.asked_us in self._unanswered_us or (
+            is_farewell and answer.seq != 0 and answer.server_epoch == self.server_epoch
+        )
+        return is_due and is_sound(datagram, self._mark)
 
     def _take_welcome(self, welcome: Message, now_us: int) -> None:
         sharding = self._job.sharding
