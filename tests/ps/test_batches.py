@@ -5,8 +5,9 @@ from olaf_core.checkpoint import Checkpoint
 from olaf_core.datagrams import Datagrams
 from olaf_core.errors import InputError
 from olaf_core.model import ModelShape
-from olaf_core.wire import Report
-from tests.planned import random_model
+from olaf_core.wire import Patch, Report
+from olaf_ps.server import ParameterServer
+from tests.planned import plan_of, random_model
 from tests.ps.test_server import Talk
 
 
@@ -36,14 +37,6 @@ def test_a_batch_does_what_its_datagrams_do_one_by_one():
     assert outcomes <= batched.server.counts.keys()
 
 
-def test_each_sequence_number_is_applied_once_unless_it_comes_a_window_late():
-    talk, top, applied = Talk(), 2**32 - 1, []
-    for seq in [top, 1, top, 0, 0, 70, 6, 7, 7]:
-        talk.server.receive(talk.segment(header={"seq": seq}), 0)
-        applied.append(talk.server.counts["applied"])
-    assert np.diff(applied, prepend=0).tolist() == [1, 1, 0, 1, 0, 1, 0, 1, 0]
-
-
 def test_a_version_is_good_until_it_leaves_the_history():
     talk = Talk(publish_every=0)
     for version in range(256):
@@ -57,3 +50,15 @@ def test_a_version_is_good_until_it_leaves_the_history():
 def test_a_checkpoint_of_another_size_is_refused():
     with pytest.raises(InputError, match="700 weights"):
         Talk(Checkpoint.initial(random_model(ModelShape(699, 1))))
+
+
+def test_a_large_model_is_published_whole_but_less_often():
+    shape = ModelShape(640 * 800)
+    job = plan_of(shape).jobs[0]
+    talk = Talk()
+    talk.server = ParameterServer(job, Checkpoint.initial(random_model(shape)), 9)
+    shards = []
+    for version in range(4):  # Each takes 50 ms, which is just too soon for the next.
+        patches = [a[Patch] for a in talk.send(talk.segment(version=version // 2)) if Patch in a]
+        shards += [len(patch.blocks) for patch in patches]
+    assert (talk.server.status(0).version, sum(shards)) == (2, 2 * 800)

@@ -14,8 +14,8 @@ from olaf_core.errors import InputError, RunError
 from olaf_core.model import Model, Moments
 from olaf_core.native import preload
 from olaf_core.plan import JobPlan, Plan, WorkerPlan
+from olaf_core.sealed_udp import open_socket, with_room_for_seals
 from olaf_core.server_api import ServerClient, ServerUnreachableError
-from olaf_core.udp import UdpSocket
 from olaf_core.wire.serial import new_epoch
 from olaf_workers.session import Session, worker_seed
 
@@ -43,14 +43,14 @@ class Client:
 
     def __init__(self, plan: Plan, worker: WorkerPlan) -> None:
         preload()
-        job = plan.jobs[worker.job - 1]
+        job = with_room_for_seals(plan.jobs[worker.job - 1])
         self.seed = worker_seed(plan.experiment.seed, worker)
         self._shape = job.sharding.shape
         self._session = Session(job, worker, new_epoch(), self.seed)
         self._switch = plan.sites.switches[worker.switch].access
         own = plan.sites.workers.get(worker.name)
         any_port = ("127.0.0.1" if self._switch.ip.startswith("127.") else "0.0.0.0", 0)
-        self._udp = UdpSocket(own.socket if own else any_port)
+        self._udp = open_socket(own.socket if own else any_port, job)
         self._server_address = job.site.grpc
         self._changed = Condition()
         self._closing, self._behind = Event(), Event()
@@ -226,7 +226,10 @@ class Client:
     def _why_not_ready(self) -> str:
         switch = f"the switch at {self._switch.ip}:{self._switch.udp_port}"
         if not self._session.server_epoch:
-            return f"no server answered through {switch} in {_PATIENCE_S} s; are both running?"
+            return (
+                f"no server answered through {switch} in {_PATIENCE_S} s; "
+                "are both running, with the same plan and OLAF_SECRET?"
+            )
         if not self._session.is_admitted:
             return f"no heartbeat comes through {switch}; is the run over, or its controller down?"
         if self._is_current():
