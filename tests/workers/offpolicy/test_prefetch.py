@@ -1,14 +1,17 @@
+from dataclasses import replace
 from threading import Event
 
 import pytest
 
-from olaf_workers.experience import Buffer
+from olaf_core.experiment import Job
+from olaf_workers.experience import Buffer, Delivery
 from olaf_workers.experience.backend import Limits
 from olaf_workers.experience.memory import MemoryBackend
 from olaf_workers.learning import initial_model
-from olaf_workers.offpolicy.prefetch import Prefetcher
+from olaf_workers.offpolicy import prefetch
+from olaf_workers.offpolicy.prefetch import Fetched, Prefetcher
 from tests.planned import plan_of
-from tests.workers.offpolicy.played import batch_of
+from tests.workers.offpolicy.played import batch_of, received
 from tests.workers.waiting import until
 
 
@@ -52,3 +55,13 @@ def test_one_batch_is_fetched_ahead_and_only_what_was_learnt_is_acknowledged():
         until(lambda: buffer.backlog().acknowledged)
     backlog = buffer.backlog()
     assert (backlog.acknowledged, backlog.held, backlog.trajectories) == (2, 2, 6)
+
+
+def test_each_trajectory_has_an_age_and_a_lag_even_where_versions_wrap(monkeypatch):
+    job = Job(ppo={"envs": 2, "steps": 1})
+    batch = replace(batch_of(job, initial_model(job, 0)), version=2**32 - 1, ended_us=1_000_000)
+    fetched = Fetched(received(batch), Delivery([batch]))
+    monkeypatch.setattr(prefetch, "now_us", lambda: 1_250_000)
+    assert fetched.ages_s().tolist() == [0.25, 0.25]
+    assert list(fetched.lags(2**32 + 2)) == [3, 3]
+    assert list(fetched.lags(2**32 - 9)) == [0, 0]

@@ -12,7 +12,7 @@ from olaf_core.plan import JobPlan, Plan
 from olaf_workers.experience import open_buffer
 from olaf_workers.generating.following import Following
 from olaf_workers.generating.player import Player
-from olaf_workers.watchdog import watchdog
+from olaf_workers.watchdog import Watchdog
 
 log = logging.getLogger(__name__)
 _FIRST_MODEL_POLL_S = 0.02
@@ -31,7 +31,8 @@ def run_generator(plan: Plan, job: JobPlan, number: int, stop: Event) -> None:
     if not settings.generators:
         raise InputError(f"the workers of '{settings.label}' play their own envs; set `generators`")
     with open_buffer(job) as buffer, Following(job) as following, ExitStack() as stack:
-        with watchdog(settings):
+        watchdog = stack.enter_context(Watchdog(settings))
+        with watchdog.guard():
             player = stack.enter_context(closing(Player(settings, seed, number)))
         stack.enter_context(health.ready_if(following.is_current, "the model does not come"))
         stack.enter_context(health.ready_if(buffer.is_up, "the buffer does not answer"))
@@ -40,7 +41,7 @@ def run_generator(plan: Plan, job: JobPlan, number: int, stop: Event) -> None:
             pass
         log.info("playing %d envs of %s", settings.ppo.envs, settings.env)
         while not ending.is_set() and (version := following.newest()):
-            with watchdog(settings):
+            with watchdog.guard():
                 batch = player.play(version)
             if buffer.put(batch, ending):
                 metrics.record_generated(batch.steps, batch.trajectories)

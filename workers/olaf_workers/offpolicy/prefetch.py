@@ -1,10 +1,15 @@
 """Takes a worker's next batch from the buffer while it learns from the last."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import NamedTuple, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
+from olaf_core.clock import now_us
 from olaf_core.experiment import Job
+from olaf_core.wire.serial import ahead
 from olaf_workers.experience import Buffer, Delivery
 from olaf_workers.trajectories import Trajectories
 
@@ -14,6 +19,15 @@ _LAST_WORD_S = 1.0
 class Fetched(NamedTuple):
     trajectories: Trajectories
     delivery: Delivery
+
+    def ages_s(self) -> NDArray[np.float64]:
+        """The time since each trajectory's last step."""
+        return np.maximum((now_us() - self.trajectories.ended_us) / 1e6, 0)
+
+    def lags(self, version: int) -> Iterator[int]:
+        """How far each is behind. A restarted server may have gone back to before its version."""
+        for batch in self.delivery.batches:
+            yield from [max(ahead(version, batch.version), 0)] * batch.trajectories
 
 
 class Prefetcher:
