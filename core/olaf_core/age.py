@@ -1,5 +1,6 @@
 """Age of Model and silence: the sawtooth of one cluster, and fairness among clusters."""
 
+from array import array
 from collections.abc import Sequence
 
 import numpy as np
@@ -76,7 +77,10 @@ class Sawtooth:
         state.areas = pointer_to(Doubles, self._areas)
 
     def deliver(self, shard: int, stamp_us: int, now_us: int) -> None:
-        self.deliver_many(*np.array([[shard], [stamp_us], [now_us]]))
+        if not 0 <= shard < len(self._areas):
+            raise IndexError("no such shard")
+        columns = array("q", [shard, stamp_us, now_us])
+        _DELIVER_MANY.call(self.state.address, columns.buffer_info()[0], 1)
 
     def deliver_many(self, shards: Integers, stamps_us: Integers, times_us: Integers) -> None:
         """Like `deliver` for each in turn."""

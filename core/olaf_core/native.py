@@ -55,7 +55,7 @@ def preload() -> None:
 def address_of(array: NDArray[Any]) -> int:
     """Of a contiguous array, which the caller must keep."""
     if array.size and array.flags.writeable:  # Several times quicker.
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
     return array.ctypes.data
 
 

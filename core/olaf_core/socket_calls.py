@@ -71,7 +71,7 @@ def _write(side: Side, data: Bytes, lengths: Words, count: int, receiver: int) -
         joined = _joinable(lengths + index, count - index) if may_join else 1
         total = (joined - 1) * size + lengths[index + joined - 1]
         _aim(side, messages, data, total)
-        _address(side.messages + messages, side.controls + messages, receiver, size * (joined > 1))
+        _address(side, messages, receiver, size * (joined > 1))
         data += total
         index += joined
         messages += 1
@@ -93,8 +93,10 @@ def _joinable(lengths: Words, count: int) -> int:
     return joined
 
 
-def _address(message: Message, control: _Control, receiver: int, split_at: int) -> None:
-    peer = SocketAddress(message.name)
+def _address(side: Side, index: int, receiver: int, split_at: int) -> None:
+    message = side.messages + index
+    control = side.controls + index
+    peer = side.peers + index
     peer.family = AF_INET
     peer.host = receiver >> 16
     peer.port = receiver & 0xFFFF

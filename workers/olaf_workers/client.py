@@ -3,7 +3,7 @@
 import math
 import time
 from contextlib import closing, suppress
-from threading import Condition, Event, Thread
+from threading import Condition, Event, RLock, Thread
 from typing import Self
 
 import numpy as np
@@ -22,7 +22,8 @@ from olaf_workers.session import Session, worker_seed
 _PATIENCE_S = 60
 CATCH_UP_EVERY_S = 0.1
 _FRESH_US = 1000  # A call so soon after another does not look at the socket again.
-_MOST_DEAF_US = 25_000
+_MOST_DEAF_US = 60_000
+_ALERT_US = 2_000_000  # After a loss it listens all the time, so that repairs do not wait.
 
 
 def _deaf_us(job: JobPlan, room: int) -> float:
@@ -52,7 +53,8 @@ class Client:
         any_port = ("127.0.0.1" if self._switch.ip.startswith("127.") else "0.0.0.0", 0)
         self._udp = open_socket(own.socket if own else any_port, job)
         self._server_address = job.site.grpc
-        self._changed = Condition()
+        self._lock = RLock()
+        self._changed = Condition(self._lock)
         self._closing, self._behind = Event(), Event()
         self._attended_us, self._deaf_us = 0, _deaf_us(job, self._udp.room)
         self._failure: Exception | None = None
@@ -87,7 +89,7 @@ class Client:
     def wait_for_model(self, stop: Event) -> bool:
         """Until `model` would not block, or False if told to stop first."""
         deadline_s = time.monotonic() + _PATIENCE_S
-        with self._changed:
+        with self._lock:
             while not (stop.is_set() or self._await_answer(0.1)):
                 if self._is_current():  # In `sync`, the slowest worker may take any time.
                     deadline_s = time.monotonic() + _PATIENCE_S
@@ -98,7 +100,7 @@ class Client:
     def model(self) -> Model:
         """The newest whole version. Waits while the worker is cut off, far behind or mid-round."""
         session = self._session
-        with self._changed:
+        with self._lock:
             has_answer = self._await_answer(_PATIENCE_S)
             if self._failure:
                 raise self._failure
@@ -115,7 +117,7 @@ class Client:
             raise InputError(f"the update has {len(values)} values, not {self._shape.parameters}")
         if not (np.isfinite(values).all() and math.isfinite(reward or 0.0)):
             raise InputError("the update or its reward is NaN or infinite, and was not sent")
-        with self._changed:
+        with self._lock:
             self._attended_us = now_us()
             self._take_arrivals()
             session, (server_epoch, version) = self._session, self._source
@@ -137,7 +139,7 @@ class Client:
         moments: Moments | None = None,
     ) -> None:
         """Adds to the totals that the worker reports to the server."""
-        with self._changed:
+        with self._lock:
             self._session.totals.add(env_steps, episodes, loss, moments)
 
     def _has_answer(self) -> bool:
@@ -179,18 +181,18 @@ class Client:
         try:
             while not (self._closing.is_set() or self._failure):
                 if self._has_work():
-                    with self._changed:
+                    with self._lock:
                         self._exchange()
                         self._changed.notify_all()
         except Exception as error:
-            with self._changed:
+            with self._lock:
                 self._failure = error
                 self._changed.notify_all()
 
     def _has_work(self) -> bool:
         """Waits until it may have."""
         listen_at_us = self._attended_us + self._deaf_us
-        if now_us() >= listen_at_us:
+        if now_us() >= listen_at_us or now_us() < self._session.follower.asked_us + _ALERT_US:
             self._udp.wait(self._session.wake_at_us - now_us())
             return True
         self._udp.sleep(min(listen_at_us, self._paced_us) - now_us())
@@ -218,7 +220,7 @@ class Client:
             closing(ServerClient(self._server_address)) as server,
         ):
             reply = server.catch_up(self._session.follower.hash)
-            with self._changed:
+            with self._lock:
                 if reply.server_epoch == self._session.server_epoch:
                     self._session.follower.catch_up(reply.version, reply.patch, now_us())
                     self._changed.notify_all()

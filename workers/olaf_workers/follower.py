@@ -56,6 +56,8 @@ class Follower:
         self._scales = self.scales.data  # Quicker, for one element.
         self.patch_bytes = 0
         self.catch_up_bytes = 0
+        self.asked_us = -math.inf
+        """When it last asked for a repair."""
 
     def announce(self, wire_version: int, now_us: int) -> None:
         """The server has sent every packet of this version."""
@@ -96,6 +98,7 @@ class Follower:
             staged = self._staged.setdefault(number, _Staged())
             sent = self._sharding.view_shards if number <= self._announced else staged.sent_below
             if shards := staged.ask(sent, now_us, retry_us):
+                self.asked_us = now_us
                 yield number, shards
 
     def needs_catch_up(self, now_us: int) -> bool:

@@ -39,7 +39,7 @@ class Layout:
         return self._struct.pack(*(self._blank | fields).values())
 
     def unpack(self, data: bytes, offset: int = 0) -> Message:
-        return self._message._make(self._struct.unpack_from(data, offset))
+        return tuple.__new__(self._message, self._struct.unpack_from(data, offset))
 
 
 OLAF = Layout("Olaf")

@@ -73,9 +73,10 @@ def due_check(segment: Segment) -> int:
     total = 0
     lanes = segment.lanes
     for index in range(segment.lane_bytes // 2):
-        total = (total + swapped(lanes[index]) * lane_weight(index)) & 0xFFFFFFFF
-    total += header_check(segment.shard, segment.scale, segment.bias, segment.contributors)
-    return total & 0xFFFFFFFF
+        weight: int = lane_weight(index)
+        total = (total + swapped(lanes[index]) * weight) & 0xFFFFFFFF
+    header: int = header_check(segment.shard, segment.scale, segment.bias, segment.contributors)
+    return (total + header) & 0xFFFFFFFF
 
 
 def swapped(lane: int) -> int:
