@@ -77,7 +77,7 @@ def write_plan(
 
 
 def _with_buffer(site: ServerSite, service: str) -> ServerSite:
-    buffer = {"buffer": f"{service}:{_BUFFER_PORT}", "buffer_listen_ip": _ANYWHERE}
+    buffer = {"buffer": f"{_service_ip(service)}:{_BUFFER_PORT}", "buffer_listen_ip": _ANYWHERE}
     return site.model_copy(update=buffer)
 
 

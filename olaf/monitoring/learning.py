@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from threading import Lock
 from typing import NamedTuple
 
-from prometheus_client import Histogram
+from prometheus_client import Histogram, disable_created_metrics
 from prometheus_client.core import Metric
 
 from olaf.monitoring.families import JOB, Families
@@ -32,6 +32,7 @@ class Learning:
         self._loss: float | None = None
         self._steps = self._trajectories = self._patch_bytes = 0
         self._version: int | None = None
+        disable_created_metrics()  # type: ignore[no-untyped-call]
         self._histograms = (
             Histogram(
                 "olaf_trajectory_age_seconds",

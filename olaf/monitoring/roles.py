@@ -114,7 +114,7 @@ def _reachable(bound_ip: str) -> str:
 
 def _must_answer(role: Sampled[Any], title: str, stack: ExitStack) -> None:
     stack.enter_context(health.alive_if(role.still_answers, f"{title} has stopped answering"))
-    stack.enter_context(health.ready_if(role.answers, f"{title} is starting"))
+    stack.enter_context(health.ready_if(role.answers, f"{title} does not serve"))
 
 
 def _backlog(job: JobPlan, stack: ExitStack) -> tuple[Sampled[Any], Collect]:

@@ -33,6 +33,8 @@ class Cluster:
         self.hosts_file = network.folder / "hosts"
         names = [f"{ip} {service['metadata']['name']}\n" for ip, service in self._services.items()]
         self.hosts_file.write_text("127.0.0.1 localhost\n" + "".join(names))
+        self.resolver_file = network.folder / "resolv.conf"
+        self.resolver_file.write_text("nameserver 127.0.0.1\n")  # Each pod's own, where none runs.
         self._nft(self._firewall())
 
     def start(self, role, index=0):
@@ -99,6 +101,7 @@ class Pod:
         self.host.run(f"ip address add {self.ip}/24 dev eth0")
         self.host.run(f"ip route add default via 10.244.{number}.1")
         self.host.run(["mount", "--bind", cluster.hosts_file, "/etc/hosts"])
+        self.host.run(["mount", "--bind", cluster.resolver_file, "/etc/resolv.conf"])
         for mount in self.spec["containers"][0]["volumeMounts"]:
             (volume,) = (v for v in self.spec["volumes"] if v["name"] == mount["name"])
             Path(self._local(mount["mountPath"])).symlink_to(self._filled(volume, number))

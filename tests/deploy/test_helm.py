@@ -47,7 +47,7 @@ BARE = {
     "storage": {"existingClaim": "mine"},
     "networkPolicy": {"enabled": False},
 }
-SERVICE_IPS = {"run-server": "10.96.0.1", "run-switch": "10.96.0.2"}
+SERVICE_IPS = {"run-server": "10.96.0.1", "run-switch": "10.96.0.2", "run-j1-buffer": "10.96.0.3"}
 
 
 @pytest.fixture(scope="module")
@@ -107,7 +107,7 @@ def test_every_pod_gets_one_plan_whose_addresses_are_the_services(
     assert switch.model_copy(update={"sites": server.sites}) == server
 
     served = {
-        (port["protocol"], f"{SERVICE_IPS.get(name, name)}:{port['port']}")
+        (port["protocol"], f"{SERVICE_IPS[name]}:{port['port']}")
         for service in of_kind(everything, "Service")
         for name in [service["metadata"]["name"]]
         for port in service["spec"]["ports"]

@@ -42,7 +42,7 @@ def prometheus(tree):
     """With the shipped config, but quicker. Gives a function that runs a query."""
     program = shutil.which("prometheus") or missing("`prometheus` on PATH")
     config = shutil.copytree(FOLDER, tree / "deploy/monitoring") / "prometheus.yml"
-    config.write_text(config.read_text().replace(": 5s", ": 500ms"))
+    config.write_text(config.read_text().replace(": 5s", ": 1s"))
     address = f"127.0.0.1:{free_ports(1)[0]}"
     flags = [f"--config.file={config}", f"--web.listen-address={address}", "--log.level=error"]
 
@@ -101,7 +101,7 @@ def has_numbers(results):
 
 def test_prometheus_scrapes_every_role_and_answers_the_dashboard_and_the_alerts(tmp_path):
     out, unanswered = tmp_path / "runs/monitored", set(queries_that_must_answer())
-    with prometheus(tmp_path) as query, LiveRun(out, *ENDLESS) as run:
+    with LiveRun(out, *ENDLESS) as run, prometheus(tmp_path) as query:
         run.wait_for(lambda job: job["eval_reward"] is not None and job["counts"].get("applied"))
         addresses = targets(out)
 

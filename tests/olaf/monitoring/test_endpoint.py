@@ -1,15 +1,21 @@
 import json
 import time
 from contextlib import ExitStack
+from threading import Event, Thread
 
 import pytest
 
+from olaf.launch.ports import free_ports
 from olaf.monitoring.endpoint import parse_address, role_registry, serving
-from olaf.monitoring.roles import endpoint, watch_worker
+from olaf.monitoring.roles import endpoint, watch_server, watch_worker
 from olaf_core import health, metrics
+from olaf_core.checkpoint import Checkpoint
 from olaf_core.errors import InputError
-from tests.planned import plan_of
-from tests.scraping import get, samples
+from olaf_core.plan import loopback_sites
+from olaf_ps.role import run_server
+from olaf_ps.server import ParameterServer
+from tests.planned import plan_of, random_model
+from tests.scraping import get, samples, until
 
 
 @pytest.fixture
@@ -76,3 +82,23 @@ def test_a_worker_is_found_by_its_file_and_reports_only_what_came_while_it_serve
     assert found[f'olaf_trajectory_age_seconds_bucket{{le="0.025",{job}}}'] == 1
     assert found[f"olaf_trajectory_version_lag_sum{{{job}}}"] == 3
     assert not list((tmp_path / "targets").iterdir())
+
+
+def test_a_server_whose_packet_loop_hangs_fails_its_liveness(address, tmp_path, monkeypatch):
+    stop, path = Event(), tmp_path / "last.safetensors"
+    with ExitStack() as stack:
+        plan = plan_of()
+        plan = plan.model_copy(update={"sites": loopback_sites(plan.experiment, free_ports(stack))})
+        watch_server(plan, "CartPole-v1", stack)
+        assert get(address, "/healthz")[0] == 200
+        assert get(address, "/readyz") == (503, "the server does not serve\n")
+
+        Checkpoint.initial(random_model(plan.shapes[0])).save(path)
+        server = Thread(target=run_server, args=(plan.jobs[0], path, stop))
+        server.start()
+        stack.callback(server.join)
+        stack.callback(stop.set)
+        until(lambda: get(address, "/readyz")[0] == 200)
+
+        monkeypatch.setattr(ParameterServer, "poll", lambda *_: stop.wait() and [])
+        until(lambda: get(address, "/healthz") == (503, "the server has stopped answering\n"))

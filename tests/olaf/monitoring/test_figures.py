@@ -1,7 +1,9 @@
 from collections import Counter
+from queue import SimpleQueue
 
 import pytest
 
+from olaf.monitoring import sampling
 from olaf.monitoring.families import merged
 from olaf.monitoring.learning import Learning
 from olaf.monitoring.sampling import Sampled
@@ -10,6 +12,11 @@ from olaf.monitoring.switch import switch_families
 from olaf_core.age import AgeSummary
 from olaf_core.status import ClusterStatus, ServerStatus, WorkerStatus
 from tests.planned import plan_of
+
+
+@pytest.fixture(autouse=True)
+def _patient(monkeypatch):
+    monkeypatch.setattr(sampling, "_WAIT_S", 600)
 
 
 class Clock:
@@ -112,6 +119,20 @@ def test_a_role_is_stuck_only_if_it_falls_silent_after_answering():
         clock.now_s += 1
         verdicts.append((role.still_answers(), role.answers()))
     assert verdicts == [(True, False), (True, True), (False, False)]
+
+
+def test_a_read_that_hangs_holds_up_nobody_and_is_not_repeated(monkeypatch):
+    answers, reads = SimpleQueue(), []
+    role = Sampled(lambda: reads.append(1) or answers.get(), clock := Clock())
+    answers.put("old")
+    assert role.get() == "old"
+    monkeypatch.setattr(sampling, "_WAIT_S", 0)
+    for _ in range(3):
+        clock.now_s += 1
+        assert role.get() == "old"
+    monkeypatch.setattr(sampling, "_WAIT_S", 600)
+    answers.put("new")
+    assert (role.get(), len(reads)) == ("new", 2)
 
 
 def test_a_switchs_outcomes_add_up_to_what_it_received():
