@@ -26,7 +26,7 @@ def _warn(wanted: str, obstacle: str) -> None:
 def _absence(device: str) -> str | None:
     import torch
 
-    if not torch.backends.cuda.is_built():
+    if not torch.backends.cuda.is_built():  # type: ignore[no-untyped-call]
         return "this build of torch has no CUDA; install one that has"
     if int(device.partition(":")[2] or 0) >= (gpus := torch.cuda.device_count()):
         return f"torch sees {gpus} GPUs; check the driver and CUDA_VISIBLE_DEVICES"

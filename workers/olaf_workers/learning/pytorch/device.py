@@ -37,7 +37,7 @@ class DeviceNetwork(TorchNetwork):
 
     def _upload_weights(self) -> None:
         sizes = [parameter.numel() for parameter in self._parameters]
-        parts = torch.from_numpy(self.weights).to(self._device).split(sizes)
+        parts = torch.split(torch.from_numpy(self.weights).to(self._device), sizes)
         with torch.no_grad():
             for parameter, part in zip(self._parameters, parts, strict=True):
                 parameter.copy_(part.view_as(parameter))
