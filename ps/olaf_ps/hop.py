@@ -75,9 +75,9 @@ class Hop:
         self._witnesses.clear()
         return True
 
-    def is_copy(self, worker: int, generated_us: int, check: int) -> bool:
+    def is_copy(self, worker: int, shard: int, generated_us: int, check: int) -> bool:
         """Knows a recent segment by its content, in case a copy of it had its number damaged."""
-        fingerprint = hash((worker, generated_us, check))
+        fingerprint = hash((worker, shard, generated_us, check))
         if fingerprint in self._fingerprints or fingerprint in self._older_fingerprints:
             return generated_us != 0  # Without a time, two updates may well be the same.
         if len(self._fingerprints) >= _FINGERPRINTS:

@@ -188,7 +188,7 @@ class ParameterServer:
         has_rounds, named_us = self._rounds.are_kept, self.roster.named_us
         usual_size = self._guard.updates.peak
         for index, fields in arrivals.intact():
-            cluster, worker, seq, _, _, flags, scale, bias, _, check, generated_us, _, _ = fields
+            cluster, worker, seq, shard, _, flags, scale, bias, _, check, made_us, _, _ = fields
             if not is_new(seq):
                 arrivals.refuse(index, Outcome.DUPLICATE)
                 continue
@@ -201,7 +201,7 @@ class ParameterServer:
             named_us[worker] = now_us
             if (has_rounds or flags & _IN_ROUND) and not self._rounds.take(arrivals[index], now_us):
                 arrivals.refuse(index, Outcome.REPEATED)
-            elif is_copy(worker, generated_us, check):
+            elif is_copy(worker, shard, made_us, check):
                 arrivals.refuse(index, Outcome.DUPLICATE)
             elif bias * 2.0**scale > usual_size and not self._guard.passes_update(
                 arrivals[index], now_us

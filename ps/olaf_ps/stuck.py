@@ -33,7 +33,7 @@ class Stuck:
         self._update_us = 8e6 * job.sharding.shards * job.sharding.frame_bytes / job.up_bps
         self._marks: dict[int, _Mark] = {}
         self._to_call: dict[int, None] = {}
-        self._next_reset_us = 0
+        self._missed_us: dict[int, int] = {}
         self._is_reset_due = False
 
     def take_report(self, report: Message, workers: int, now_us: int) -> None:
@@ -50,12 +50,18 @@ class Stuck:
             self._to_call[worker] = None
 
     def take_rejoin(self, join: Message, members: Iterable[Member], now_us: int) -> None:
-        """A worker that knows this server misses its heartbeats. Does its switch pass anything?"""
-        if now_us >= self._next_reset_us:
+        """A worker that knows this server misses its heartbeats.
+
+        So it does after any pause of the server or the switch. It takes a second such join, with
+        no segment from that switch's workers in between.
+        """
+        first_us = self._missed_us.get(join.switch_id)
+        if first_us is not None and now_us - first_us < self._hush_us // 2:
+            return
+        self._missed_us[join.switch_id] = now_us
+        if first_us is not None:
             beside = (m.number for m in members if m.switch_id == join.switch_id)
-            since_us = now_us - self._hush_us // 2
-            if all(self._named_us.get(worker, since_us) <= since_us for worker in beside):
-                self._next_reset_us, self._is_reset_due = now_us + self._hush_us, True
+            self._is_reset_due |= all(self._named_us.get(w, -1) < first_us for w in beside)
 
     def pop_worker(self) -> int:
         """The worker that the next heartbeat tells to knock, or zero."""
