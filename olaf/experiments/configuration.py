@@ -39,7 +39,7 @@ def layered(config: Path | None, changes: Mapping[str, Table]) -> Experiment:
 def layered_over(table: Table, source: str, changes: Mapping[str, Table]) -> Experiment:
     table = _changed(table, source, changes)
     jobs = [
-        overlay(tuned(checked.env) if checked.algorithm == "ppo" else {}, job)
+        overlay(_tuned_for(checked), job)
         for job, checked in zip(table.get("jobs", [{}]), validate(table, source).jobs, strict=True)
     ]
     return validate(table | {"jobs": jobs}, source)
@@ -74,6 +74,14 @@ def _changed(table: Table, source: str, changes: Mapping[str, Table]) -> Table:
                 known = [*Job.model_fields, *Experiment.model_fields]
                 raise InputError(f"{origin}: unknown key '{key}'; {suggest(key, known)}")
         validate(table, origin)
+    return table
+
+
+def _tuned_for(job: Job) -> Table:
+    """A tuned rate is Adam's for gradients, and would be far too low for anything else."""
+    table = tuned(job.env) if job.algorithm == "ppo" else {}
+    if job.ppo.local_steps or job.server.optimiser == "sgd":
+        table.get("server", {}).pop("learning_rate", None)
     return table
 
 

@@ -16,7 +16,8 @@ from olaf_core.experiment import Job
 from olaf_core.server_api import ServerClient, ServerUnreachableError
 
 _REST_PER_WORK = 3  # Evaluation takes cores from the workers.
-_MIN_REST_S = 0.1
+_MIN_REST_S = 0.02
+_RANK_EVERY_S = 5.0
 
 
 class Judge:
@@ -28,6 +29,7 @@ class Judge:
         self._best_path = best_path
         self._referee = Referee(job, seed, cancelled=self._on_step)
         self._best_reward = -math.inf
+        self._rank_at_s = time.monotonic() + _RANK_EVERY_S
         self._concluding = Event()
         self._is_closed = False
         self._stepped_s: float | None = None  # None unless an env is being played.
@@ -68,7 +70,7 @@ class Judge:
             self._keep_judging()
             self._concluding.wait()
             if not (self.reached_target or self._is_closed):
-                self._judge(self._server.checkpoint())  # The last one has its chance too.
+                self._rank(self._last_checkpoint())  # The last one has its chance too.
             if not (self.reached_target or self._is_closed):
                 self._take(self._play(Checkpoint.load(self._best_path), self._job.eval_episodes))
             self.has_concluded = True
@@ -90,10 +92,31 @@ class Judge:
                 rest_s = _REST_PER_WORK * (time.thread_time() - started_s)
                 judged = checkpoint.version
 
+    def _last_checkpoint(self) -> Checkpoint:
+        """A server that was killed is waited for: the run restarts it, or else ends."""
+        while not self._is_closed:
+            with suppress(ServerUnreachableError):
+                return self._server.checkpoint()
+            time.sleep(_MIN_REST_S)
+        raise CancelledError
+
     def _judge(self, checkpoint: Checkpoint) -> None:
+        """Mostly against the target alone, since a model far from it fails in one episode."""
+        if time.monotonic() < self._rank_at_s:
+            self._assess(checkpoint, to_beat=math.inf)
+        else:
+            self._rank(checkpoint)
+
+    def _rank(self, checkpoint: Checkpoint) -> None:
+        self._assess(checkpoint, to_beat=self._best_reward)
+        self._rank_at_s = time.monotonic() + _RANK_EVERY_S
+
+    def _assess(self, checkpoint: Checkpoint, to_beat: float) -> None:
+        played = self._referee.episodes
         with self._playing():
-            reward = self._referee.assess(checkpoint.model, to_beat=self._best_reward)
-        if reward >= self._best_reward or self._referee.passes(reward):
+            reward = self._referee.assess(checkpoint.model, to_beat)
+        is_screened = self._referee.episodes - played >= SCREENING_EPISODES
+        if (is_screened and reward >= self._best_reward) or self._referee.passes(reward):
             checkpoint.save(self._best_path)
             self._best_reward = reward
         self._take(reward)

@@ -7,7 +7,7 @@ from statistics import fmean, stdev
 
 from olaf_core.experiment import Job
 from olaf_core.model import Model
-from olaf_workers.learning import Evaluator
+from olaf_workers.learning.evaluation import Evaluator, Player
 
 SCREENING_EPISODES = 8
 _SCREENING_SLACK = 0.5  # Of the target's size, by which one episode may fall short of it.
@@ -26,11 +26,19 @@ class Referee:
     takes every episode.
     """
 
-    def __init__(self, job: Job, seed: int, cancelled: Callable[[], bool] = lambda: False) -> None:
+    def __init__(
+        self,
+        job: Job,
+        seed: int,
+        cancelled: Callable[[], bool] = lambda: False,
+        player: Player | None = None,
+    ) -> None:
         self._job = job
-        self._evaluator = Evaluator(job, cancelled)
+        self._evaluator = Evaluator(job, cancelled, player)
         # Apart from the small seeds that people give `olaf eval`, which so stays a held-out test.
         self._seeds = itertools.count((seed + 1) << 32)
+        self.episodes = 0
+        """How many it has played in all."""
 
     def assess(self, model: Model, to_beat: float = math.inf) -> float:
         """A mean reward, which `passes` or not. Screening goes on while it may reach `to_beat`."""
@@ -67,6 +75,7 @@ class Referee:
 
     def _play(self, model: Model, episodes: int) -> list[float]:
         if returns := self._evaluator.play(model, episodes, next(self._seeds)):
+            self.episodes += len(returns)
             return returns
         raise CancelledError
 

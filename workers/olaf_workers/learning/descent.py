@@ -1,6 +1,7 @@
 """Turns a batch into an update: one clipped gradient, or the change after local Adam steps."""
 
 import math
+import sys
 from collections.abc import Iterator
 from itertools import islice
 from statistics import fmean
@@ -25,7 +26,7 @@ class Descent:
         self._label = job.label
         self._weights = network.weights
         self._rule = (
-            LocalSteps(network, ppo, rng) if ppo.local_steps else PlainGradient(network, ppo)
+            LocalSteps(network, job, rng) if ppo.local_steps else PlainGradient(network, ppo)
         )
         self._failures_in_a_row = 0
         self.plain = self._rule.plain
@@ -70,10 +71,12 @@ class LocalSteps:
 
     plain = False
 
-    def __init__(self, network: Network, ppo: PpoSettings, rng: np.random.Generator) -> None:
+    def __init__(self, network: Network, job: Job, rng: np.random.Generator) -> None:
         self._weights = network.weights
-        self._gradient = PlainGradient(network, ppo)
-        self._ppo = ppo
+        self._gradient = PlainGradient(network, job.ppo)
+        self._ppo = job.ppo
+        # Generators' batches vary in size, so minibatches grow until every row is learnt from.
+        self._most_pieces = job.ppo.local_steps if job.generators else sys.maxsize
         self._rng = rng
         self._mean = np.zeros_like(network.weights)
         self._mean_square = np.zeros_like(network.weights)
@@ -91,7 +94,7 @@ class LocalSteps:
     def _minibatches(self, batch: Batch) -> Iterator[Batch]:
         """Epoch after epoch, each in a new order and cut evenly, so that none is a stub."""
         rows = len(batch.returns)
-        pieces = math.ceil(rows / (self._ppo.minibatch or rows))
+        pieces = min(math.ceil(rows / (self._ppo.minibatch or rows)), self._most_pieces)
         while True:
             for chosen in np.array_split(self._rng.permutation(rows), pieces):
                 yield Batch(*(column[chosen] for column in batch))

@@ -2,17 +2,28 @@
 
 from collections.abc import Callable
 from contextlib import closing
+from typing import Protocol
 
 import numpy as np
 
 from olaf_core.experiment import Job
-from olaf_core.model import Model
+from olaf_core.model import Floats, Model
 from olaf_workers.learning.policy import Policy
 from olaf_workers.learning.task.flat_env import FlatEnv
 from olaf_workers.learning.threads import one_thread
 
 MAX_ENVS = 16
 STEPS_WITHOUT_A_TIME_LIMIT = 10_000
+
+
+class Player(Protocol):
+    """What evaluation needs of a `Policy`."""
+
+    def load(self, model: Model) -> None: ...
+
+    def acting(
+        self, observations: Floats, noise: Floats, actions: Floats
+    ) -> Callable[[int], None]: ...
 
 
 def evaluate(
@@ -31,21 +42,23 @@ def evaluate(
 class Evaluator:
     """Keeps its envs from one evaluation to the next, since making them takes longer than some."""
 
-    def __init__(self, job: Job, cancelled: Callable[[], bool] = lambda: False) -> None:
+    def __init__(
+        self, job: Job, cancelled: Callable[[], bool] = lambda: False, player: Player | None = None
+    ) -> None:
         self._job = job
         self._cancelled = cancelled
         self._envs: list[FlatEnv] = []
-        self._policy: Policy | None = None
+        self._player = player
 
     def play(self, model: Model, episodes: int, seed: int) -> list[float]:
         if episodes < 1:
             return []
         while len(self._envs) < min(episodes, MAX_ENVS):
             self._envs.append(FlatEnv(self._job))
-        self._policy = self._policy or Policy(self._job, self._envs[0].layout)
-        self._policy.load(model)
+        self._player = self._player or Policy(self._job, self._envs[0].layout)
+        self._player.load(model)
         with one_thread():
-            games = Episodes(self._envs[:episodes], episode_seeds(seed, episodes), self._policy)
+            games = Episodes(self._envs[:episodes], episode_seeds(seed, episodes), self._player)
             while games.running:
                 if self._cancelled():
                     return []
@@ -66,14 +79,14 @@ def episode_seeds(seed: int, episodes: int) -> list[int]:
 class Episodes:
     """Plays one episode for each seed. All that start are finished, so none is favoured."""
 
-    def __init__(self, envs: list[FlatEnv], seeds: list[int], policy: Policy) -> None:
+    def __init__(self, envs: list[FlatEnv], seeds: list[int], player: Player) -> None:
         self._envs = envs
         self._layout = layout = envs[0].layout
         observations, noise, actions = (
             np.zeros((1, len(envs), width), np.float32)
             for width in (layout.observations.width, layout.actions.outputs, layout.actions.width)
         )
-        self._act = policy.acting(observations, noise, actions)
+        self._act = player.acting(observations, noise, actions)
         self._rows, self._actions = list(observations[0]), actions[0]
         self._waiting = enumerate(seeds)
         spec = envs[0].env.spec
