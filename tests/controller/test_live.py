@@ -100,7 +100,8 @@ def test_workers_and_server_follow_a_change_to_sync_and_back(live):
         live.until(lambda: live.server.version >= version + count)
 
     live.set(mode="sync")
-    versions(8)
+    live.growth("departed", by=45)  # What was merged before leaves first, a version for each.
+    versions(2)
     before = live.server.counts
     versions(3)
     growth = {name: count - before.get(name, 0) for name, count in live.server.counts.items()}
