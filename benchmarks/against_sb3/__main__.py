@@ -1,0 +1,61 @@
+"""Times OLAF and Stable-Baselines3's PPO to the reward threshold. See docs/speed.md."""
+
+import argparse
+import os
+from functools import partial
+from pathlib import Path
+
+from benchmarks.against_sb3 import report, runs
+from benchmarks.against_sb3.results import FIRST_RUN, OLAF, Results, median_of
+
+ENVS = ["CartPole-v1", "Acrobot-v1", "LunarLander-v3"]
+_LONGEST_S = 600
+
+
+def measure(results: Results, env: str, seeds: list[int]) -> None:
+    results.ensure(env, FIRST_RUN, seeds[0], partial(runs.time_first_olaf, env, seeds[0]))
+    if len(results.of(env, OLAF)) < len(seeds):
+        runs.warm_olaf(env)
+    for seed in seeds:
+        results.ensure(env, OLAF, seed, partial(runs.time_olaf, env, seed))
+    measure_sb3(results, env, seeds, "sb3-ours", _LONGEST_S)
+    to_beat_s = min(median_of(results.of(env, "sb3-ours")), _LONGEST_S)
+    measure_sb3(results, env, seeds, "sb3-zoo", to_beat_s)
+
+
+def measure_sb3(results: Results, env: str, seeds: list[int], name: str, limit_s: float) -> None:
+    """Until most seeds have outlasted the limit, since then so has the median."""
+    threads, over = best_threads(results, env, name), 0
+    for seed in seeds:
+        run = partial(runs.time_sb3, name, env, seed, threads, limit_s)
+        over += results.ensure(env, name, seed, run).confirmed_s is None
+        if 2 * over > len(seeds):
+            return
+
+
+def best_threads(results: Results, env: str, name: str) -> int:
+    probes = [
+        results.ensure(env, f"{name}-threads-{n}", 0, partial(runs.probe_sb3, name, env, n))
+        for n in sorted({1, 2, len(os.sched_getaffinity(0))})
+    ]
+    return max(probes, key=lambda probe: probe.env_steps / probe.process_s).threads
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.against_sb3", description=__doc__)
+    parser.add_argument("--envs", nargs="+", choices=ENVS, default=ENVS)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5])
+    parser.add_argument(
+        "--out", type=Path, default=Path("runs/against-sb3"), help="results here are not run again"
+    )
+    given = parser.parse_args()
+    given.out.mkdir(parents=True, exist_ok=True)
+    results = Results(given.out / "results.jsonl")
+    for env in given.envs:
+        measure(results, env, given.seeds)
+    print(report.table(results, given.envs))
+    report.plot(results, given.envs, given.out / "against-sb3.png")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""The results as a Markdown table and as a plot."""
+
+import math
+from pathlib import Path
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+
+from benchmarks.against_sb3.results import (
+    FIRST_RUN,
+    NAMES,
+    OLAF,
+    Results,
+    Timing,
+    median_of,
+    outlasted_s,
+)
+from olaf.report import style
+
+_COLUMNS = (
+    "env",
+    "contender",
+    "to the threshold, s",
+    "each seed",
+    "less evaluation, s",
+    "to the exit, s",
+    "env steps",
+    "torch threads",
+    "OLAF's share",
+)
+
+
+def table(results: Results, envs: list[str]) -> str:
+    rows = [_COLUMNS, ["---"] * len(_COLUMNS)]
+    for env in envs:
+        ours_s = median_of(results.of(env, OLAF))
+        for contender, name in (NAMES | {FIRST_RUN: "OLAF's first run"}).items():
+            timings = results.of(env, contender)
+            rows.append([env if contender == OLAF else "", name, *_cells(timings, ours_s)])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _cells(timings: list[Timing], ours_s: float) -> list[str]:
+    threads, median_s = timings[0].threads, median_of(timings)
+    seeds = ", ".join(_seconds([timing]) for timing in timings) if len(timings) > 1 else ""
+    if median_s == math.inf:
+        share = f"under {ours_s / outlasted_s(timings):.2f}" if threads else ""
+        return [_seconds(timings), seeds, "", "", "", str(threads or ""), share]
+    return [
+        _seconds(timings),
+        seeds,
+        f"{median_of(timings, 'trained_s'):.1f}" if threads else "",
+        f"{median_of(timings, 'process_s'):.1f}",
+        f"{round(median_of(timings, 'env_steps'), -2):,.0f}",
+        str(threads or ""),
+        f"{ours_s / median_s:.2f}" if threads else "",
+    ]
+
+
+def _seconds(timings: list[Timing]) -> str:
+    median_s = median_of(timings)
+    return f"{median_s:.1f}" if median_s < math.inf else f"over {outlasted_s(timings):.1f}"
+
+
+def plot(results: Results, envs: list[str], path: Path) -> None:
+    with mpl.rc_context(style.SETTINGS):
+        figure, panels = style.panels(len(envs), height_in=1.9, sharey=True)
+        for panel, env in zip(panels, envs, strict=True):
+            for row, contender in enumerate(NAMES):
+                colour = style.BLUE if contender == OLAF else style.GREY
+                _draw_bar(panel, row, results.of(env, contender), colour)
+            panel.set(
+                title=env, xlim=(0, 1.05 * panel.get_xlim()[1]), ylim=(len(NAMES) - 0.5, -0.7)
+            )
+            panel.set_yticks(range(len(NAMES)), NAMES.values())
+            panel.grid(axis="y", visible=False)
+        style.label(
+            figure,
+            "seconds from the command to the reward threshold: bars are medians, and dots seeds",
+        )
+        figure.savefig(path, dpi=110)
+
+
+def _draw_bar(panel: Axes, row: int, timings: list[Timing], colour: str) -> None:
+    """A bar that was cut short is hollow."""
+    is_known = (median_s := median_of(timings)) < math.inf
+    length_s = median_s if is_known else outlasted_s(timings)
+    panel.barh(row, length_s, 0.36, color=colour if is_known else "none", edgecolor=colour)
+    reached_s = [timing.confirmed_s for timing in timings if timing.confirmed_s]
+    panel.plot(reached_s, [row] * len(reached_s), "o", color=style.INK, markersize=3)
+    panel.text(length_s, row - 0.22, f"{_seconds(timings)} s", ha="center", va="bottom")

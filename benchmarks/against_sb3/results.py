@@ -1,0 +1,67 @@
+"""The timings so far, in a file that gets a line as each run ends."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+from typing import Literal
+
+from pydantic import BaseModel
+
+OLAF, FIRST_RUN = "olaf", "olaf-first-run"
+NAMES = {
+    OLAF: "OLAF",
+    "sb3-ours": "SB3, OLAF's settings",
+    "sb3-zoo": "SB3, RL Zoo's settings",
+}
+
+
+class Timing(BaseModel, frozen=True):
+    """In seconds from the spawn. A run that missed the target or was stopped has only the first."""
+
+    process_s: float
+    confirmed_s: float | None = None
+    trained_s: float | None = None
+    """When the model that passed was made."""
+    env_steps: int | None = None
+    threads: int | None = None
+
+
+class Record(BaseModel, frozen=True):
+    format: Literal[1] = 1
+    env: str
+    contender: str
+    seed: int
+    timing: Timing
+
+
+class Results:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        lines = path.read_text().splitlines() if path.exists() else []
+        self._records = [Record.model_validate_json(line) for line in lines]
+
+    def of(self, env: str, contender: str) -> list[Timing]:
+        return [r.timing for r in self._records if (r.env, r.contender) == (env, contender)]
+
+    def ensure(self, env: str, contender: str, seed: int, run: Callable[[], Timing]) -> Timing:
+        """Runs only what the file lacks."""
+        for record in self._records:
+            if (record.env, record.contender, record.seed) == (env, contender, seed):
+                return record.timing
+        record = Record(env=env, contender=contender, seed=seed, timing=run())
+        self._records.append(record)
+        with self._path.open("a") as file:
+            print(record.model_dump_json(exclude_none=True), file=file)
+        print(env, contender, seed, record.timing.model_dump_json(exclude_none=True), flush=True)
+        return record.timing
+
+
+def median_of(timings: list[Timing], figure: str = "confirmed_s") -> float:
+    """A run that did not reach the target counts as endless."""
+    return median(getattr(t, figure) if t.confirmed_s else math.inf for t in timings)
+
+
+def outlasted_s(timings: list[Timing]) -> float:
+    """What the median is known to exceed, when it is endless."""
+    return min(timing.process_s for timing in timings if timing.confirmed_s is None)
