@@ -32,7 +32,7 @@ class Brake(gym.Wrapper):
 def machine(network, name):
     """With a temporary folder that no other sees. Whatever runs on it ends with us."""
     host = network.host(name)
-    host.private = Path(network.enter_context(tempfile.TemporaryDirectory(dir="/tmp")))
+    host.private = Path(network.enter_context(tempfile.TemporaryDirectory("", "node-", "/tmp")))
     host.run(f"mount -t tmpfs tmpfs {host.private}")
     host.env = ["env", f"TMPDIR={host.private}", f"RAY_TMPDIR={host.private}"]
     network.callback(power_off, host)

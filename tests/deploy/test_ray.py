@@ -172,6 +172,30 @@ def test_a_run_moves_to_a_new_node_when_that_of_its_switch_and_worker_is_lost(ne
 
 
 @pytest.mark.slow
+def test_a_lost_nodes_worker_is_admitted_from_another_and_with_none_left_the_run_ends(
+    network, cluster
+):
+    cluster.start_head(cpus=2, edge=1)
+    first, second = (cluster.add_node(number, cpus=1) for number in (2, 3))
+    scaling = "scaling = { resources.switch.edge = 1, patience = '90s' }\n"
+    run = Training(network, cluster.head, ENDLESS + scaling, f"--address={ADDRESS}")
+    run.until_updates_arrive(clusters=1)
+    if roles_on(second):
+        first, second = second, first
+
+    cluster.lose(first)
+    network.until("the worker has moved", lambda: len(run.lives("j1w1")) == 2)
+    run.until_updates_arrive(clusters=1)
+    assert {ip for ip, _ in run.lives("j1w1")} == {"10.9.0.2", "10.9.0.3"}
+
+    cluster.lose(second)
+    assert network.exit_status(run.process) == 1
+    assert "olaf: no node has had room for worker 1 on CartPole-v1 in 90 s" in run.said
+    assert len(run.lives("s1")) == 1
+    network.until("no role is left", lambda: not roles_on(cluster.head))
+
+
+@pytest.mark.slow
 def test_generators_are_added_while_the_env_is_slow_and_removed_once_it_is_fast(network):
     host = machine(network, "alone")
     scaling = "generators = 1\nscaling = { max_generators = 3, period = '2s' }\n"

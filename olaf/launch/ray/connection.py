@@ -58,7 +58,9 @@ def start_private(stack: ExitStack) -> None:
                 _node_ip_address="127.0.0.1",
                 _temp_dir=folder,
             )
-    except (OSError, RuntimeError) as error:
+    except InputError:
+        raise
+    except Exception as error:  # Ray raises that very class when its start times out.
         raise RunError(f"Ray did not start: {_gist(error)}") from None
 
 
