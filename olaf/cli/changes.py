@@ -40,7 +40,7 @@ def value_of(text: str) -> Any:
     """Read as TOML if it can be, and otherwise the text itself."""
     try:
         return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
+    except (ValueError, RecursionError):
         return text
 
 

@@ -15,6 +15,7 @@ import typer
 from olaf.cli.options import Json
 from olaf.tools.tracing import TRACE_PERIOD_S, tracing
 from olaf_core.errors import InputError
+from olaf_core.limits import MAX_PROGRAM_BYTES, check_size
 
 if TYPE_CHECKING:
     from olaf_switch import Port
@@ -111,6 +112,7 @@ def check(
 
     with _as_input_error():
         switch = Switch(loop_ports=loops or (), trace=debug or bool(trace))
+        check_size(stf, MAX_PROGRAM_BYTES, "an STF file")
         _load(program, switch.load)
         with tracing(switch, debug, trace):
             outcome = run_script(switch, read_script(stf))
@@ -165,6 +167,7 @@ def _load(program: Path, load: Callable[[bytes], None]) -> None:
 
     if program.suffix == ".p4":
         raise InputError(f"{program} is P4 source; run `olaf compile` on it, and give the JSON")
+    check_size(program, MAX_PROGRAM_BYTES, "a compiled program")
     try:
         load(program.read_bytes())
     except SwitchError as error:

@@ -9,6 +9,7 @@ from olaf_core.checkpoint import Checkpoint
 from olaf_core.clock import now_us
 from olaf_core.native import preload
 from olaf_core.plan import JobPlan
+from olaf_core.sealed_udp import open_socket, with_room_for_seals
 from olaf_core.udp import Peer, UdpSocket
 from olaf_core.wire.serial import new_epoch
 from olaf_ps.export import exporting
@@ -21,13 +22,15 @@ log = logging.getLogger(__name__)
 
 def run_server(job: JobPlan, checkpoint_path: Path, stop: Event) -> None:
     """Goes on from the checkpoint, and leaves a newer one in its place."""
+    job = with_room_for_seals(job)
     server, lock = ParameterServer(job, Checkpoint.load(checkpoint_path), new_epoch()), Lock()
     preload()
     site = job.site
     host, _, grpc_port = site.grpc.rpartition(":")
+    own_address = site.listen_ip or site.address.ip, site.address.udp_port
     with (
         exporting(job, server.trainer.history),
-        closing(UdpSocket((site.listen_ip or site.address.ip, site.address.udp_port))) as udp,
+        closing(open_socket(own_address, job)) as udp,
         serving(Service(server, lock), f"{site.listen_ip or host}:{grpc_port}"),
         closing(Saver(checkpoint_path)) as saver,
     ):

@@ -63,3 +63,17 @@ def test_a_slip_gets_one_line_that_names_its_cause(read, text, message):
 def test_another_encoding_is_named_as_the_cause(read):
     with pytest.raises(InputError, match="save it as UTF-8"):
         read(SAMPLE, "utf-16")
+
+
+@pytest.mark.parametrize("rate", ["10 Mbit/s", "10mbps", "10MBIT", "0.01 Gbps", "1e7bit"])
+@pytest.mark.parametrize("loss", ['"5%"', '"5 %"', "0.05"])
+def test_a_quantity_reads_the_same_however_it_is_spelled(read, rate, loss):
+    text = f'[topology]\nbottleneck = "{rate}"\nloss = {loss}\n[queue]\nmode = "FIFO"\n'
+    experiment = read(text)
+    topology = experiment.topology
+    assert (topology.bottleneck, topology.loss, experiment.queue.mode) == (1e7, 0.05, "fifo")
+
+
+def test_a_key_in_another_case_is_named_with_its_file_and_its_spelling(read):
+    with pytest.raises(InputError, match=r"my\.toml: topology: .*'Delay'; did you mean 'delay'"):
+        read(SAMPLE.replace("delay", "Delay"))

@@ -14,3 +14,9 @@ def wait_for_port(address, process):
             return
         time.sleep(0.05)
     raise AssertionError(f"{process.args[0]} ended with {process.returncode}")
+
+
+def free_udp_address():
+    with socket.socket(type=socket.SOCK_DGRAM) as taken:
+        taken.bind(("127.0.0.1", 0))
+        return taken.getsockname()

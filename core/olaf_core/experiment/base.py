@@ -17,14 +17,13 @@ _BITS_PER_SECOND = {
     for unit in ("bit", "bit/s", "bps")
 }
 _MILLISECONDS = {"us": 1e-3, "ms": 1.0, "s": 1e3, "min": 6e4}
+_LONGEST_MS = 1e12
 
 
 class Settings(BaseModel):
     """One table of an experiment file. A field's docstring is its line in the reference."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -69,7 +68,10 @@ def _rate_bps(value: object) -> float:
 
 
 def _duration_ms(value: object) -> float:
-    return _quantity(value, _MILLISECONDS, "a time; write it with a unit, such as '20ms' or '1s'")
+    ms = _quantity(value, _MILLISECONDS, "a time; write it with a unit, such as '20ms' or '1s'")
+    if ms > _LONGEST_MS:
+        raise ValueError(f"{value!r} is more than 30 years; write a shorter time")
+    return ms
 
 
 def parse_share(value: object) -> float:

@@ -41,7 +41,7 @@ def _lists_values(table: dict[str, Any]) -> dict[str, Any]:
 
 Changes = Annotated[dict[str, JsonValue], BeforeValidator(dotted), AfterValidator(_leaves_the_seed)]
 Choices = Annotated[
-    dict[str, Any],
+    dict[str, JsonValue],
     BeforeValidator(dotted),
     AfterValidator(_leaves_the_seed),
     AfterValidator(_lists_values),

@@ -14,6 +14,7 @@ from pydantic_core import ErrorDetails
 
 from olaf_core.errors import InputError, suggest
 from olaf_core.experiment.schema import Experiment
+from olaf_core.limits import MAX_EXPERIMENT_BYTES, check_size
 
 Table = dict[str, Any]
 
@@ -29,6 +30,7 @@ _SLIPS = {
 
 def read_table(path: Path) -> Table:
     try:
+        check_size(path, MAX_EXPERIMENT_BYTES, "an experiment file")
         text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
@@ -40,6 +42,10 @@ def read_table(path: Path) -> Table:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}{_culprit(text, error)}") from None
+    except RecursionError:
+        raise InputError(f"{path} nests brackets too deeply; close those that are open") from None
+    except ValueError:
+        raise InputError(f"{path} has a number of thousands of digits; shorten it") from None
 
 
 def _culprit(text: str, error: tomllib.TOMLDecodeError) -> str:
@@ -65,6 +71,8 @@ def validate(table: Mapping[str, Any], source: str) -> Experiment:
         key = "".join(f"[{at}]" if isinstance(at, int) else f".{at}" for at in first["loc"])
         where = source if source.startswith("--") or not key else f"{source}: {key[1:]}"
         raise InputError(f"{where}: {_explain(first)}") from None
+    except RecursionError:
+        raise InputError(f"{source}: a key has hundreds of dotted parts; shorten it") from None
 
 
 def _explain(error: ErrorDetails) -> str:

@@ -1,6 +1,7 @@
 """The settings of a job: its task, its clusters, how workers send and how its server steps."""
 
 import re
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -13,6 +14,7 @@ from olaf_core.experiment.queue import Threshold
 from olaf_core.experiment.scaling import ScalingSettings
 from olaf_core.experiment.sparse import SparseSettings
 from olaf_core.experiment.traffic import Speed, TrafficSettings
+from olaf_core.limits import MAX_ROLLOUT_STEPS, MAX_WEIGHTS
 
 MAX_CLUSTERS = 255
 MAX_WORKERS = 4000
@@ -73,13 +75,15 @@ class ServerSettings(Settings):
     max_trusted: int = Field(8, ge=1)
     """The step grows with the square root of a segment's contributors, up to this many."""
     publish_every: DurationMs = 10.0
-    """The least time between versions. A slow link makes it longer."""
+    """The least time between versions. A slow link or a large model makes it longer."""
     checkpoint_every: DurationMs = Field(15_000.0, ge=100)
     """The time between checkpoints."""
     store: str | None = None
     """A folder or `s3://bucket/prefix` that also gets the versions, for `olaf pulse follow`."""
     store_every: DurationMs = Field(1000.0, ge=10)
     """The least time between the versions that go to `store`."""
+    store_keep: int = Field(100, ge=1)
+    """How many of the newest versions `store` keeps."""
 
 
 class Job(Settings):
@@ -135,6 +139,18 @@ class Job(Settings):
         if not re.fullmatch(r"cpu|cuda(:[0-9]{1,3})?", device):
             raise ValueError(f"{device!r} is not a device; write 'cpu', 'cuda' or 'cuda:1'")
         return device
+
+    @model_validator(mode="after")
+    def _is_within_limits(self) -> Self:
+        """Before anything is allocated. The plan checks the model's exact size."""
+        hidden = self.model.hidden if self.model.name is None else ()
+        if 2 * sum(a * b for a, b in pairwise((1, *hidden, 1))) > MAX_WEIGHTS:
+            raise ValueError(
+                f"model.hidden makes more than {MAX_WEIGHTS:,} weights; narrow the layers"
+            )
+        if self.ppo.envs * self.ppo.steps > MAX_ROLLOUT_STEPS:
+            raise ValueError(f"ppo.envs x ppo.steps is over {MAX_ROLLOUT_STEPS:,}; lower one")
+        return self
 
     @model_validator(mode="after")
     def _generators_and_device_can_work(self) -> Self:

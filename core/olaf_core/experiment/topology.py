@@ -11,6 +11,7 @@ from olaf_core.experiment.base import DurationMs, RateBps, Settings, Share
 
 ROOT = "s1"
 MAX_SWITCHES = 64
+LEAST_MTU = 576
 
 
 class Direction(Settings):
@@ -65,7 +66,7 @@ class SwitchSettings(Uplink):
 class Topology(Uplink):
     """The root switch `s1` with its link to the servers, and any switches below it."""
 
-    mtu: int = Field(1500, ge=576, le=9000)
+    mtu: int = Field(1500, ge=LEAST_MTU, le=9000)
     """The largest IP packet that the path carries. Shards shrink to fit."""
     loop: bool = True
     """Whether the switch has a looped-back port. Without one, the server pads its credits."""

@@ -1,0 +1,1 @@
+"""Feeds our parsers mutated input, under a cap on memory and time."""

@@ -1,0 +1,1 @@
+"""Each has `make(rng)`, which gives an input, and `feed(input)`, which raises on a fault."""
