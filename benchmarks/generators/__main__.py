@@ -31,7 +31,7 @@ def uneven(sigma: float = 1.0, envs: int = 16, seconds: float = 15) -> None:
     """Generators against lock-step generation, on envs with slow and uneven steps."""
     wrappers = [{"name": "benchmarks.generators.uneven:Uneven", "args": {"sigma": sigma}}]
     settings = {"generators": envs, "wrappers": wrappers, **ONE_WORKER}
-    experiment = configure("CartPole-v1", ppo={"envs": 1}, **settings)
+    experiment = configure("CartPole-v1", ppo={"envs": 1, "steps": 32}, **settings)
     rates = {
         "lock_step_by_step": lock_step.by_step(experiment.jobs[0], seconds),
         "lock_step_by_rollout": lock_step.by_rollout(experiment.jobs[0], seconds),
