@@ -16,6 +16,7 @@ from olaf_core.experiment import Job
 from olaf_core.server_api import ServerClient, ServerUnreachableError
 
 _REST_PER_WORK = 3  # Evaluation takes cores from the workers.
+_REST_PER_AGE = 0.1  # But a short run would feel the wait more than the work.
 _MIN_REST_S = 0.02
 _RANK_EVERY_S = 5.0
 
@@ -83,13 +84,14 @@ class Judge:
             self._referee.close()
 
     def _keep_judging(self) -> None:
-        rest_s, judged = 0.0, 0
+        rest_s, judged, born_s = 0.0, 0, time.monotonic()
         while not (self.reached_target or self._concluding.wait(max(rest_s, _MIN_REST_S))):
             with suppress(ServerUnreachableError):
                 started_s, checkpoint = time.thread_time(), self._server.checkpoint()
                 if checkpoint.version != judged:
                     self._judge(checkpoint)
-                rest_s = _REST_PER_WORK * (time.thread_time() - started_s)
+                work_s, age_s = time.thread_time() - started_s, time.monotonic() - born_s
+                rest_s = min(_REST_PER_WORK * work_s, _REST_PER_AGE * age_s)
                 judged = checkpoint.version
 
     def _last_checkpoint(self) -> Checkpoint:
