@@ -32,9 +32,8 @@ def exporting(job: JobPlan, history: History) -> Iterator[None]:
         return
     _check(location)
     pipe, stop = subprocess.PIPE, Event()
-    child = subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__, location], stdin=pipe, stdout=pipe
-    )
+    command = [sys.executable, "-P", "-m", __name__, location, str(job.settings.server.store_keep)]
+    child = subprocess.Popen(command, stdin=pipe, stdout=pipe)
     feeder = Thread(target=_feed, args=(child, job, history, stop), daemon=True)
     feeder.start()
     try:
@@ -84,13 +83,16 @@ def _tensors(view: Bits, shape: ModelShape) -> dict[str, Any]:
     }
 
 
-def _publish_input(location: str) -> None:
+def _publish_input(location: str, keep: int) -> None:
     """Ends when its input does, which the server's death brings about too."""
     from olaf_pulse.store import Publisher, StoreError
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    with suppress(EOFError, BrokenPipeError), Publisher(location, patience_s=0) as publisher:
+    with (
+        suppress(EOFError, BrokenPipeError),
+        Publisher(location, keep=keep, patience_s=0) as publisher,
+    ):
         while True:
             step, view, shape = pickle.load(sys.stdin.buffer)
             try:
@@ -104,4 +106,4 @@ def _publish_input(location: str) -> None:
 
 
 if __name__ == "__main__":
-    _publish_input(sys.argv[1])
+    _publish_input(sys.argv[1], int(sys.argv[2]))
