@@ -38,7 +38,7 @@ def _doors(network: Network) -> Iterator[_Door]:
     for grpc in network.job_grpc:
         server = layout.hosts[SERVER_HOST].ip, _peer(grpc)[1]
         yield _Door(_listen(socket.socket(), grpc), pids[SERVER_HOST], server)
-        for pid in (pids[host] for host in layout.worker_hosts):
+        for pid in (pids[host] for host in layout.hosts):  # Generators are on the servers' host.
             yield _Door(_listen(socket_inside(pid, socket.SOCK_STREAM), grpc), pid, server)
 
 
