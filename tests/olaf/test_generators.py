@@ -6,6 +6,8 @@ import pytest
 
 from olaf import configure
 from olaf.sim.learning.run import simulate_learning
+from olaf.stored.run_folder import RunFolder
+from olaf_core.checkpoint import Checkpoint
 from olaf_core.errors import InputError
 from tests.live import EXAMPLES, olaf
 
@@ -35,6 +37,9 @@ def test_the_example_learns_cartpole_and_its_totals_reach_the_server(tmp_path):
     assert all(worker["env_steps"] for worker in server["workers"])
     assert server["env_steps"] / 500 < server["episodes"] < server["env_steps"] / 8
     assert 8 < server["reward"] <= 500
+    folder = RunFolder(tmp_path)
+    last = Checkpoint.load(folder.last_checkpoint(folder.experiment().jobs[0]))
+    assert last.moments.count == last.env_steps > 0
 
 
 @pytest.mark.slow
