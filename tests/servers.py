@@ -43,7 +43,7 @@ def redis_server(folder, *flags, program="redis-server", port=None, ip="127.0.0.
 
 
 @contextmanager
-def s3_server(folder, *, ip="127.0.0.1", enter=()):
+def s3_server(folder, *extra_flags, ip="127.0.0.1", enter=()):
     """Gives the address of SeaweedFS, which takes `S3_KEYS`. A first write may need retrying."""
     credentials = [dict(zip(("accessKey", "secretKey"), S3_KEYS.values(), strict=True))]
     user = {
@@ -60,6 +60,7 @@ def s3_server(folder, *, ip="127.0.0.1", enter=()):
         *("-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock", "-master.telemetry=false"),
         *("-master.volumeSizeLimitMB=64", "-volume.max=32"),
         *(f"-{flag}={port}" for flag, port in ports.items()),
+        *extra_flags,
     ]
     with _running(command, folder, enter, ip, ports["s3.port"]):
         yield f"http://{ip}:{ports['s3.port']}"

@@ -19,5 +19,6 @@ jobs:
           python-version: "3.11"
           cache: pip
           cache-dependency-path: requirements-dev.txt
+      - uses: mamba-org/setup-micromamba@v2
       # Root, for the tests that make network namespaces.
       - run: sudo env "PATH=$PATH" .ci/run

@@ -3,14 +3,13 @@
 from pathlib import Path
 
 from olaf_core.errors import InputError
-from olaf_core.program import KEYS
 
 MIB = 2**20
 MAX_EXPERIMENT_BYTES = 2 * MIB
 MAX_PLAN_BYTES = 16 * MIB
 MAX_PROGRAM_BYTES = 64 * MIB
 """Of BMv2 JSON, P4Info or STF."""
-MAX_WEIGHTS = 640 * KEYS
+MAX_WEIGHTS = 640 * 65536
 """What one cluster's shards can hold. More clusters, or a small MTU, leave room for fewer."""
 MAX_ROLLOUT_STEPS = 2**24
 

@@ -4,7 +4,7 @@ import itertools
 import math
 import secrets
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
@@ -16,6 +16,7 @@ from olaf_core.experiment import Experiment, Job
 from olaf_core.experiment.queue import MAX_SEATS, MAX_SLOTS
 from olaf_core.experiment.topology import Uplink
 from olaf_core.files import replacing
+from olaf_core.limits import MAX_PLAN_BYTES, check_size
 from olaf_core.model import ModelShape
 from olaf_core.program import KEYS
 from olaf_core.shards import Sharding
@@ -121,6 +122,7 @@ class Plan(BaseModel, frozen=True):
     @classmethod
     def load(cls, path: Path) -> Self:
         try:
+            check_size(path, MAX_PLAN_BYTES, "a plan")
             return cls.model_validate_json(path.read_bytes())
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
@@ -189,7 +191,7 @@ class Plan(BaseModel, frozen=True):
     @property
     def demand(self) -> int:
         """The slots that hold one whole update of every cluster."""
-        return sum(len(job.settings.clusters) * job.sharding.shards for job in self.jobs)
+        return _demand(self.experiment, self.shapes)
 
     @property
     def capacity(self) -> int:
@@ -199,12 +201,9 @@ class Plan(BaseModel, frozen=True):
         """Of `periodic`. By default the shortest in which the link can empty a full queue."""
         if period_ms := self.experiment.queue.period:
             return 1000 * period_ms
-        shardings = [Sharding.fitting(shape, self.experiment.topology.mtu) for shape in self.shapes]
-        jobs = zip(self.experiment.jobs, shardings, strict=True)
-        demand = sum(len(job.clusters) * sharding.shards for job, sharding in jobs)
-        slots = min(self.experiment.queue.capacity or demand, demand)
+        frame_bytes = Sharding.fitting(self.shapes[0], self.experiment.topology.mtu).frame_bytes
         rate_bps = min(self.uplink(switch).bottleneck, FASTEST_BPS)
-        return slots * 8e6 * shardings[0].frame_bytes / rate_bps
+        return min(self.capacity, self.demand) * 8e6 * frame_bytes / rate_bps
 
     def uplink(self, switch: str) -> Uplink:
         uplinks = self.experiment.topology.uplinks
@@ -231,17 +230,27 @@ def make_plan(
     plan = Plan(
         experiment=experiment, shapes=tuple(shapes), sites=sites, program=program, run_id=run_id
     )
-    if plan.demand > KEYS or plan.capacity > MAX_SLOTS:
-        raise InputError(
-            f"these clusters and models have {plan.demand} shards in all, but the program is "
-            f"compiled for {KEYS} shards in {MAX_SLOTS} slots; "
-            "use fewer clusters or a smaller model"
-        )
+    check_fit(experiment, shapes)
     if experiment.queue.mode == "sync":
         _check_seats(experiment)
     for job, shape in zip(experiment.jobs, shapes, strict=False):
         _check_sparsity(job, shape, experiment.queue.mode)
     return plan
+
+
+def check_fit(experiment: Experiment, shapes: Sequence[ModelShape]) -> None:
+    demand = _demand(experiment, shapes)
+    if demand > KEYS or (experiment.queue.capacity or demand) > MAX_SLOTS:
+        raise InputError(
+            f"these clusters and models have {demand} shards in all, but the program is "
+            f"compiled for {KEYS} shards in {MAX_SLOTS} slots; "
+            "use fewer clusters or a smaller model"
+        )
+
+
+def _demand(experiment: Experiment, shapes: Sequence[ModelShape]) -> int:
+    shards = (Sharding.fitting(shape, experiment.topology.mtu).shards for shape in shapes)
+    return sum(len(job.clusters) * n for job, n in zip(experiment.jobs, shards, strict=True))
 
 
 def _check_sparsity(job: Job, shape: ModelShape, mode: str) -> None:

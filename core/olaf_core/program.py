@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from olaf_core.errors import InputError
+from olaf_core.limits import MAX_PROGRAM_BYTES, check_size
 
 # Numbers that p4src/constants.p4 fixes.
 LOOP_PORT = 508
@@ -38,4 +39,5 @@ class Program:
                 raise InputError(
                     f"no compiled program at {path}; `olaf compile FILE.p4 -o NAME.json` writes one"
                 )
+            check_size(path, MAX_PROGRAM_BYTES, "a compiled program")
         return program

@@ -83,6 +83,11 @@ class S3Bucket:
                 raise StoreError(
                     f"{self} refuses access ({code or 'denied'}); check {' and '.join(_KEYS)}"
                 ) from None
+            if "InvalidCertificate" in str(error):
+                raise StoreError(
+                    f"the certificate of {self}'s server is not trusted; "
+                    "name its authority's PEM file in AWS_CA_BUNDLE"
+                ) from None
             if code == "NoSuchBucket" or isinstance(error, FileNotFoundError):
                 raise StoreError(f"the bucket of {self} does not exist; create it first") from None
             raise UnreachableError(
