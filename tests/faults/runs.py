@@ -30,15 +30,15 @@ class HeldRun:
     """`command` takes the arguments of `olaf train`. Two clusters of two workers, by default."""
 
     def __init__(self, directory, command=(OLAF, "train"), held=(), **settings):
-        self.folder, self._command = RunFolder(directory / "run"), command
-        self._hold, self._config = directory / "hold", directory / "experiment.toml"
+        self.folder, self.command = RunFolder(directory / "run"), command
+        self._hold, self.config = directory / "hold", directory / "experiment.toml"
         self._said = directory / "stderr"
         self._hold.touch()
         arguments = {"hold": str(self._hold), "step_s": 0.002} | dict(held)
         wrapper = {"name": "tests.faults.envs:Held", "args": arguments}
         settings = {"server": {"checkpoint_every": "500ms"}, "max_steps": 10**8} | settings
         self.experiment = configure("CartPole-v1", wrappers=[wrapper], **settings)
-        self._config.write_text(to_toml(self.experiment))
+        self.config.write_text(to_toml(self.experiment))
         self._stack = ExitStack()
 
     def __enter__(self):
@@ -51,8 +51,8 @@ class HeldRun:
         self.__dict__.pop("plan", None)
         self.__dict__.pop("_server", None)
         before = self._plan_text()
-        arguments = ["--config", self._config, "--out", self.folder.path, *flags]
-        self.process = self.spawn([*self._command, *arguments], self._said)
+        arguments = ["--config", self.config, "--out", self.folder.path, *flags]
+        self.process = self.spawn([*self.command, *arguments], self._said)
         self.until(lambda: self._plan_text() != before, "a plan")
         return self
 
