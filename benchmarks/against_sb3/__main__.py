@@ -9,26 +9,28 @@ from benchmarks.against_sb3 import report, runs
 from benchmarks.against_sb3.results import FIRST_RUN, OLAF, Results, median_of
 
 ENVS = ["CartPole-v1", "Acrobot-v1", "LunarLander-v3"]
-_LONGEST_S = 600
+_LONGEST_S = 240
 
 
 def measure(results: Results, env: str, seeds: list[int]) -> None:
     results.ensure(env, FIRST_RUN, seeds[0], partial(runs.time_first_olaf, env, seeds[0]))
     if len(results.of(env, OLAF)) < len(seeds):
         runs.warm_olaf(env)
-    for seed in seeds:
+    threads = best_threads(results, env, "sb3-ours")
+    for seed in seeds:  # In turns, since a shared machine's speed drifts.
         results.ensure(env, OLAF, seed, partial(runs.time_olaf, env, seed))
-    measure_sb3(results, env, seeds, "sb3-ours", _LONGEST_S)
+        run = partial(runs.time_sb3, "sb3-ours", env, seed, threads, _LONGEST_S)
+        results.ensure(env, "sb3-ours", seed, run)
     to_beat_s = min(median_of(results.of(env, "sb3-ours")), _LONGEST_S)
-    measure_sb3(results, env, seeds, "sb3-zoo", to_beat_s)
+    measure_zoo(results, env, seeds, to_beat_s)
 
 
-def measure_sb3(results: Results, env: str, seeds: list[int], name: str, limit_s: float) -> None:
+def measure_zoo(results: Results, env: str, seeds: list[int], limit_s: float) -> None:
     """Until most seeds have outlasted the limit, since then so has the median."""
-    threads, over = best_threads(results, env, name), 0
+    threads, over = best_threads(results, env, "sb3-zoo"), 0
     for seed in seeds:
-        run = partial(runs.time_sb3, name, env, seed, threads, limit_s)
-        over += results.ensure(env, name, seed, run).confirmed_s is None
+        run = partial(runs.time_sb3, "sb3-zoo", env, seed, threads, limit_s)
+        over += results.ensure(env, "sb3-zoo", seed, run).confirmed_s is None
         if 2 * over > len(seeds):
             return
 
