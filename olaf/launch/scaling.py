@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from olaf_core.experiment.scaling import ScalingSettings
 
 _STARVED_FILL = 0.25
-_SURPLUS_FILL = 0.75
+_SURPLUS_FILL = 0.5  # A backlog that fills just as it is taken has this mean.
 _LEAST_WAIT = 2
 _LONGEST_WAIT = 64
 

@@ -90,7 +90,6 @@ class RayCluster:
 
     def lose(self, node):
         self._network.lasting.remove(node.ray)
-        node.run("ip link set eth down")
         power_off(node)
 
     def _start(self, host, ip, cpus, resources, options):

@@ -6,6 +6,8 @@ import re
 import secrets
 import shutil
 import signal
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -29,6 +31,13 @@ pytestmark = [needs("ss"), pytest.mark.timeout(900)]
 
 ONE_WORKER = "[[jobs]]\nclusters = 1\nworkers = 1\nmax_steps = 1_000_000_000\n"
 ENDLESS = f"{ONE_WORKER}target_reward = 501\neval_episodes = 2\n"
+# With batches so small, one fast generator is as much as the worker can take.
+SCALING = """
+generators = 1
+generation.batch_steps = 256
+buffer.ahead = 4
+scaling = { max_generators = 3, period = "2s" }
+"""
 LAST = "checkpoints/CartPole-v1/last.safetensors"
 FETCH = "import sys, urllib.request as web; print(web.urlopen(sys.argv[1]).read().decode())"
 MAKE_BUCKET = "from olaf_pulse.store.store import Store; Store('s3://models/ready').mark()"
@@ -45,9 +54,19 @@ def _no_settings_of_the_user(monkeypatch):
 def cluster(network, monkeypatch):
     monkeypatch.setenv("RAY_AUTH_MODE", "token")
     monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(16))
+    monkeypatch.setenv("RAY_health_check_period_ms", "500")
+    monkeypatch.setenv("RAY_health_check_timeout_ms", "3000")
     monkeypatch.setenv("RAY_enable_worker_prestart", "0")
     monkeypatch.setenv("RAY_prestart_worker_first_driver", "0")
     return RayCluster(network)
+
+
+@contextmanager
+def timed(what):
+    """For docs/ray.md; `pytest -s` shows it."""
+    began_s = time.monotonic()
+    yield
+    print(f"{what} took {time.monotonic() - began_s:.0f} s")
 
 
 def parent_of(pid):
@@ -154,15 +173,19 @@ def test_a_run_moves_to_a_new_node_when_that_of_its_switch_and_worker_is_lost(ne
     options = f"--address={ADDRESS}", "--generators=1", "--program=own.json", "--metrics"
     run = Training(network, head, ENDLESS, *options)
     run.until_updates_arrive(clusters=1)
+    first.run("ip link set eth down")  # So it goes without a word.
     cluster.lose(first)
-    network.until("the loss is seen", lambda: "the switches' node was lost" in run.said)
+    with timed("noticing the loss"):
+        network.until("the loss is seen", lambda: "the switches' node was lost" in run.said)
     second = cluster.add_node(3, cpus=4)
     moved = ("s1", "controller", "j1buffer", "j1g1", "j1w1")
-    network.until("all have moved", lambda: all(len(run.lives(role)) == 2 for role in moved))
-    run.until_updates_arrive(clusters=1)
+    with timed("moving"):
+        network.until("all have moved", lambda: all(len(run.lives(role)) == 2 for role in moved))
+        run.until_updates_arrive(clusters=1)
 
     assert {run.lives(role)[1][0] for role in moved} == {"10.9.0.3"}
     assert len(run.lives("j1server")) == 1
+    assert "(raylet)" not in run.said
     (target,) = json.loads((run.folder / "targets/j1w1.olaf.json").read_text())[0]["targets"]
     assert target.startswith("10.9.0.3:")
     assert "training_loss" in head.run(["python", "-c", FETCH, f"http://{target}/metrics"])
@@ -177,20 +200,21 @@ def test_a_lost_nodes_worker_is_admitted_from_another_and_with_none_left_the_run
 ):
     cluster.start_head(cpus=2, edge=1)
     first, second = (cluster.add_node(number, cpus=1) for number in (2, 3))
-    scaling = "scaling = { resources.switch.edge = 1, patience = '90s' }\n"
+    scaling = "scaling = { resources.switch.edge = 1, patience = '30s' }\n"
     run = Training(network, cluster.head, ENDLESS + scaling, f"--address={ADDRESS}")
     run.until_updates_arrive(clusters=1)
     if roles_on(second):
         first, second = second, first
 
     cluster.lose(first)
-    network.until("the worker has moved", lambda: len(run.lives("j1w1")) == 2)
-    run.until_updates_arrive(clusters=1)
+    with timed("replacing the worker"):
+        network.until("the worker has moved", lambda: len(run.lives("j1w1")) == 2)
+        run.until_updates_arrive(clusters=1)
     assert {ip for ip, _ in run.lives("j1w1")} == {"10.9.0.2", "10.9.0.3"}
 
     cluster.lose(second)
     assert network.exit_status(run.process) == 1
-    assert "olaf: no node has had room for worker 1 on CartPole-v1 in 90 s" in run.said
+    assert "olaf: no node has had room for worker 1 on CartPole-v1 in 30 s" in run.said
     assert len(run.lives("s1")) == 1
     network.until("no role is left", lambda: not roles_on(cluster.head))
 
@@ -198,15 +222,17 @@ def test_a_lost_nodes_worker_is_admitted_from_another_and_with_none_left_the_run
 @pytest.mark.slow
 def test_generators_are_added_while_the_env_is_slow_and_removed_once_it_is_fast(network):
     host = machine(network, "alone")
-    scaling = "generators = 1\nscaling = { max_generators = 3, period = '2s' }\n"
-    run = Training(network, host, ENDLESS + scaling)
+    run = Training(network, host, ENDLESS + SCALING)
 
     def generators():
         return sum(" olaf role generator " in line for line in processes_on(host).values())
 
-    network.until("there are three", lambda: generators() == 3)
+    network.until("the run has begun", run.job)
+    with timed("growing"):
+        network.until("there are three", lambda: generators() == 3)
     run.brake.unlink()
-    network.until("there are fewer", lambda: generators() < 3)
+    with timed("shrinking"):
+        network.until("there are fewer", lambda: generators() < 3)
     run.until_updates_arrive(clusters=1)
 
     assert run.interrupt() == 130

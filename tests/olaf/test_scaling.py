@@ -9,7 +9,7 @@ from olaf_workers.experience import Backlog, BufferUnreachableError
 from tests.planned import plan_of
 
 SETTINGS = ScalingSettings(min_generators=2, max_generators=40)
-STARVED, EASY, FULL = Load(0.0, 5.0), Load(0.5, 50.0), Load(1.0, 50.0)
+STARVED, EASY, FULL = Load(0.0, 5.0), Load(0.4, 50.0), Load(1.0, 50.0)
 
 
 def counts(generators, loads):
@@ -38,7 +38,7 @@ def test_a_middling_backlog_or_a_passing_surplus_changes_nothing():
 
 
 def test_old_trajectories_remove_generators_only_if_there_is_a_backlog():
-    assert counts(8, [Load(0.5, 1500.0)] * 2) == [8, 7]
+    assert counts(8, [Load(0.4, 1500.0)] * 2) == [8, 7]
     assert counts(8, [Load(0.1, 1500.0)]) == [12]
 
 
@@ -68,12 +68,12 @@ class ScriptedBuffer:
 
 
 @pytest.fixture
-def watched(monkeypatch):
+def watched(monkeypatch, tmp_path):
     """A buffer, and a function that gives the number of generators after each further period."""
     buffer, seconds = ScriptedBuffer(), iter(range(10**6))
     monkeypatch.setattr(scaler, "open_buffer", lambda _: buffer)
     job = plan_of(jobs=[{"generators": 4, "scaling": {"max_generators": 20}}]).jobs[0]
-    watcher = scaler.Scaler(job, 4)
+    watcher = scaler.Scaler(job, tmp_path / "log")
     return buffer, lambda periods: [
         [watcher.generators(next(seconds)) for _ in range(20)][-1] for _ in range(periods)
     ]

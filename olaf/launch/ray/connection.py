@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import ray
-from ray._private import ray_constants
+from ray._private import ray_constants, worker
 from ray._private.node import Node
 from ray._raylet import AuthenticationTokenLoader
 
@@ -75,6 +75,8 @@ def without_usage_reports() -> Iterator[None]:
 def _connect(stack: ExitStack, **options: Any) -> None:
     if ray.is_initialized():
         raise InputError("this process already uses Ray; call ray.shutdown() before it trains")
+    # Whatever `log_to_driver` says, Ray prints a node's death on stdout, which `--json` needs.
+    stack.enter_context(_replacing(worker, "_worker_logs_enabled", False))
     stack.callback(ray.shutdown, wait_for_processes=True)
     on_sigterm = signal.getsignal(signal.SIGTERM)
     try:

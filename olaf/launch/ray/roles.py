@@ -50,7 +50,7 @@ class RayRoles:
                 self._add(role)
         for job in plan.jobs:
             if job.settings.scaling.max_generators and job.number not in self._done_jobs:
-                self._scalers[job.number] = Scaler(job, job.settings.generators)
+                self._scalers[job.number] = Scaler(job, self._folder.log(f"j{job.number}scaling"))
 
     def check(self) -> None:
         if time.monotonic() < self._check_at_s:

@@ -1,6 +1,8 @@
 """Watches a job's buffer, and says how many generators it should have."""
 
 import logging
+import time
+from pathlib import Path
 from statistics import fmean
 
 from olaf.launch.scaling import Load, Size, resized
@@ -13,10 +15,11 @@ log = logging.getLogger(__name__)
 
 
 class Scaler:
-    def __init__(self, job: JobPlan, generators: int) -> None:
+    def __init__(self, job: JobPlan, log_path: Path) -> None:
         self._job = job
+        self._log_path = log_path
         self._buffer = open_buffer(job)
-        self._size = Size(generators)
+        self._size = Size(job.settings.generators)
         self._readings: list[Backlog] = []
         self._due_s = 0.0
         self._is_settling = True
@@ -52,13 +55,10 @@ class Scaler:
             age_ms=fmean(each.recent_age_ms for each in readings),
         )
         before, self._size = self._size, resized(self._size, load, self._job.settings.scaling)
+        reason = f"with the backlog at {load.fill:.0%} and waits of {load.age_ms:.0f} ms"
+        with self._log_path.open("a", encoding="utf-8") as record:
+            print(time.strftime("%F %T"), self._size.generators, "generators,", reason, file=record)
         if self._size.generators != before.generators:
             self._is_settling = True
-            log.warning(
-                "%s: from %d to %d generators, with the backlog at %.0f%% and waits of %.0f ms",
-                self._job.settings.label,
-                before.generators,
-                self._size.generators,
-                100 * load.fill,
-                load.age_ms,
-            )
+            change = f"from {before.generators} to {self._size.generators} generators"
+            log.warning("%s: %s, %s", self._job.settings.label, change, reason)
