@@ -9,6 +9,7 @@ from olaf.launch.forking.client import ForkServer
 from olaf.launch.ports import free_ports
 from olaf.launch.processes import start_processes
 from olaf.launch.role import Role, network_roles, training_roles
+from olaf.launch.room import check_room
 from olaf.stored.run_folder import RunFolder
 from olaf_core.experiment import Experiment
 from olaf_core.plan import Plan, loopback_sites
@@ -44,6 +45,7 @@ class LocalLauncher:
         self._forks = forks
 
     def sites(self, experiment: Experiment, stack: ExitStack) -> Sites:
+        check_room(experiment)
         return loopback_sites(experiment, free_ports(stack))
 
     def roles(self, plan: Plan, plan_path: Path) -> list[Role]:
