@@ -63,7 +63,8 @@ class RoleActor:
     def start(self, command: list[str], cargo: Cargo, folder_name: str) -> Started:
         """A role whose actor was lost may still be stopping. It holds the folder's lock, so its
         successor waits here until the ports are free."""
-        ip, metrics = ray.util.get_node_ip_address(), None
+        ip = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
+        metrics = None
         if cargo.wants_metrics:
             metrics = f"{ip}:{next(free_ports(self._reservations))}"
             command = [*command, f"--metrics={metrics}"]

@@ -117,7 +117,7 @@ class Cluster:
 
     def _reserve(self, node: Node, wanted: Resources, what: str) -> PlacementGroup:
         """Ray frees it when we leave the cluster."""
-        group = placement_group([wanted | {f"node:{node.ip}": 0.001}])
+        group: PlacementGroup = placement_group([wanted | {f"node:{node.ip}": 0.001}])
         if not group.wait(self._patience_s):
             raise RunError(
                 f"node {node.ip} did not free {placement.describe(wanted)} for the {what}; "
@@ -129,7 +129,7 @@ class Cluster:
 def _living_nodes() -> list[Node]:
     return [
         Node(node["NodeID"], node["NodeManagerAddress"], node["Resources"])
-        for node in ray.nodes()
+        for node in ray.nodes()  # type: ignore[no-untyped-call]
         if node["Alive"]
     ]
 

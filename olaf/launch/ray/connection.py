@@ -14,7 +14,7 @@ from typing import Any
 import ray
 from ray._private import ray_constants, worker
 from ray._private.node import Node
-from ray._raylet import AuthenticationTokenLoader
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 from olaf_core.errors import InputError, RunError
 

@@ -15,7 +15,7 @@ from olaf.stored.run_folder import RunFolder
 from olaf_core.errors import RunError
 
 _KEPT_BYTES = 2**16
-_Actor: Any = ray.remote(max_concurrency=2)(RoleActor)
+_Actor: Any = ray.remote(RoleActor)
 
 
 class End(NamedTuple):
@@ -38,7 +38,7 @@ class RemoteRole:
 
     def start(self) -> None:
         """In the same actor, unless that was lost."""
-        self._actor = self._actor or _Actor.options(**self._options).remote()
+        self._actor = self._actor or _Actor.options(max_concurrency=2, **self._options).remote()
         self.call = self._actor.start.remote(self.role.command, self._cargo, self._folder_name)
         self.waiting_since_s: float | None = time.monotonic()
         self.said = b""
