@@ -28,14 +28,14 @@ from olaf_core.clock import now_us
 from olaf_core.experiment.files import validate
 from olaf_core.model import ModelShape
 from olaf_core.plan import JobPlan, loopback_sites, make_plan
-from olaf_workers.experience import Batch, BufferUnreachableError, open_buffer
+from olaf_workers.experience import BufferUnreachableError, Bundle, open_buffer
 from olaf_workers.experience.role import run_buffer
 
 STEPS, WIDTH = 16, 4
 PROCESSES = multiprocessing.get_context("spawn")
 
 
-def batch_of(trajectories: int) -> Batch:
+def bundle_of(trajectories: int) -> Bundle:
     """With the arrays that a generator has for each step of CartPole."""
     rng, shape = np.random.default_rng(0), (STEPS, trajectories)
     arrays: dict[str, Any] = {
@@ -45,7 +45,7 @@ def batch_of(trajectories: int) -> Batch:
     arrays["observations"] = rng.random((STEPS + 1, trajectories, WIDTH), np.float32)
     arrays["ended"] = np.zeros(shape, np.bool_)
     counts = {"trajectories": trajectories, "steps": STEPS * trajectories}
-    return Batch(arrays=arrays, version=1, server_epoch=1, ended_us=now_us(), **counts)
+    return Bundle(arrays=arrays, version=1, server_epoch=1, ended_us=now_us(), **counts)
 
 
 def serve(job: JobPlan) -> None:
@@ -104,52 +104,52 @@ def learn(job: JobPlan, steps: int, ready: Connection) -> None:
 
 
 def flow(server: str, trajectories: int, seconds: float) -> tuple[float, int, list[float]]:
-    """Trajectories acknowledged per second, bytes per batch, and each role's CPU per batch."""
-    batch, never = batch_of(trajectories), Event()
-    ahead = 4 * batch.steps / 4096  # Four batches may wait, and the worker takes one at a time.
+    """Trajectories acknowledged per second, bytes per bundle, and each role's CPU per bundle."""
+    bundle, never = bundle_of(trajectories), Event()
+    ahead = 4 * bundle.steps / 4096  # Four bundles may wait, and the worker takes one at a time.
     with buffer_server(server, ahead=ahead) as (job, pid), open_buffer(job) as buffer:
         ours, theirs = PROCESSES.Pipe()
-        worker = PROCESSES.Process(target=learn, args=[job, batch.steps, theirs], daemon=True)
+        worker = PROCESSES.Process(target=learn, args=[job, bundle.steps, theirs], daemon=True)
         worker.start()
         ours.recv()
         pids = [multiprocessing.current_process().pid or 0, pid, worker.pid or 0]
         before, began = [cpu_s(each) for each in pids], time.monotonic()
         while time.monotonic() < began + seconds:
-            buffer.put(batch, never)
+            buffer.put(bundle, never)
         backlog, took_s = buffer.backlog(), time.monotonic() - began
         used_s = [cpu_s(each) - start for each, start in zip(pids, before, strict=True)]
         worker.kill()
     if backlog.received != backlog.acknowledged + backlog.held + backlog.trajectories:
         raise SystemExit(f"trajectories were evicted: {backlog}")
-    batches = backlog.acknowledged / trajectories
-    return backlog.acknowledged / took_s, len(batch.encode()), [s / batches for s in used_s]
+    bundles = backlog.acknowledged / trajectories
+    return backlog.acknowledged / took_s, len(bundle.encode()), [s / bundles for s in used_s]
 
 
 def rate(server: str, options: argparse.Namespace) -> None:
     for trajectories in (64, 256, 1024):
         per_s, size, _ = flow(server, trajectories, options.seconds)
-        print(f"{server}: batches of {trajectories} ({size / 1e3:.0f} kB): {per_s:,.0f} per second")
+        print(f"{server}: bundles of {trajectories} ({size / 1e3:.0f} kB): {per_s:,.0f} per second")
 
 
 def cost(server: str, options: argparse.Namespace) -> None:
-    """A line through a small and a large batch."""
+    """A line through a small and a large bundle."""
     _, small, cheap_s = flow(server, 4, options.seconds)
     _, large, dear_s = flow(server, 2048, options.seconds)
     for role, cheap, dear in zip(("put", "buffer", "take"), cheap_s, dear_s, strict=True):
         per_byte = (dear - cheap) / (large - small)
-        per_batch = cheap - small * per_byte
-        print(f"{server}: {role}: {per_batch * 1e6:.0f} us a batch, {per_byte * 1e9:.1f} ns a byte")
+        per_bundle = cheap - small * per_byte
+        print(f"{server}: {role}: {per_bundle * 1e6:.0f} us each, {per_byte * 1e9:.1f} ns a byte")
 
 
 def memory(server: str, options: argparse.Namespace) -> None:
     """Nobody takes, and the generator ignores back-pressure."""
-    batch, at_once, sizes_mb = batch_of(1000), Event(), []
+    bundle, at_once, sizes_mb = bundle_of(1000), Event(), []
     at_once.set()
     limits = {"capacity": options.capacity, "max_age": "60min"}
     with buffer_server(server, **limits) as (job, pid), open_buffer(job) as buffer:
         for _ in range(10):
-            for _ in range(options.capacity // batch.trajectories):
-                buffer.put(batch, at_once)
+            for _ in range(options.capacity // bundle.trajectories):
+                buffer.put(bundle, at_once)
             sizes_mb.append(resident_mb(pid))
         print(f"{server}: MB after each capacity's worth:", *(f"{mb:.0f}" for mb in sizes_mb))
         print(f"  {buffer.backlog()}")

@@ -22,7 +22,8 @@ def throughput(
     """CartPole through the switch, with one worker."""
     generation = {"batch_steps": batch, "min_batch_steps": batch} if batch else {}
     settings = {"generators": generators, "generation": generation, **ONE_WORKER}
-    experiment = configure("CartPole-v1", ppo={"local_steps": local_steps}, **settings)
+    ppo = {"envs": 4, "steps": 32, "local_steps": local_steps}
+    experiment = configure("CartPole-v1", ppo=ppo, **settings)
     _show(live.measure(experiment, seconds))
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from tests.fuzz import __main__ as fuzz
 
-QUICK = {"wire": 60, "patch": 150, "stf": 100, "program": 20, "experiment": 100}
+QUICK = {"wire": 60, "patch": 150, "stf": 100, "program": 20, "experiment": 100, "bundle": 100}
 
 
 def run(parser, cases):

@@ -1,6 +1,7 @@
 """Training with generators as a user runs it: real processes on loopback."""
 
 import json
+from importlib.util import find_spec
 
 import pytest
 
@@ -10,6 +11,7 @@ from olaf.stored.run_folder import RunFolder
 from olaf_core.checkpoint import Checkpoint
 from olaf_core.errors import InputError
 from tests.live import EXAMPLES, olaf
+from tests.servers import missing, redis_server
 
 ROOT = EXAMPLES.parent
 PARROT = ("tests.workers.learning.fixtures:Parrot", "--target-reward=0.99", "--clusters=1")
@@ -40,6 +42,21 @@ def test_the_example_learns_cartpole_and_its_totals_reach_the_server(tmp_path):
     folder = RunFolder(tmp_path)
     last = Checkpoint.load(folder.last_checkpoint(folder.experiment().jobs[0]))
     assert last.moments.count == last.env_steps > 0
+
+
+@pytest.mark.slow
+def test_cartpole_is_learnt_through_redis(tmp_path):
+    if not find_spec("redis"):
+        missing("the redis extra")
+    import redis
+
+    with redis_server(tmp_path) as url, redis.from_url(url, protocol=2) as server:
+        flags = "--generators=3", f"--set=buffer.url={url}"
+        summary, _ = trained(tmp_path / "run", "CartPole-v1", *flags)
+        [totals] = server.scan_iter("olaf1:*:totals")
+        assert int(server.hget(totals, "acknowledged")) > 0
+    assert summary["eval_reward"] >= 475
+    assert not list((tmp_path / "run/logs").glob("*buffer*"))
 
 
 @pytest.mark.slow

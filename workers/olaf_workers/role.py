@@ -57,14 +57,14 @@ class _Worker:
                 self._offer(partial(learner.learn, client.model()))
 
     def learn_from_generators(self) -> None:
-        client, buffer = self.client, open_buffer(self.job)
+        client, settings, buffer = self.client, self.job.settings, open_buffer(self.job)
+        with self.watchdog.guard():
+            learner = OffPolicyLearner(settings, client.seed, self.device)
         with (
-            Prefetcher(self.job.settings, buffer, lambda: client.source) as batches,
+            Prefetcher(settings, learner.layout, buffer, lambda: client.source) as batches,
             health.ready_if(client.is_ready, "the model does not come"),
             health.ready_if(buffer.is_up, "the buffer does not answer"),
         ):
-            with self.watchdog.guard():
-                learner = OffPolicyLearner(self.job.settings, client.seed, self.device)
             if self._join():
                 client.model()  # The first request to the buffer names its version.
             while not self.stop.is_set():

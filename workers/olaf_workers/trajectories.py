@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from olaf_core.model import Floats
-from olaf_workers.experience import Batch
+from olaf_workers.experience import Bundle
 from olaf_workers.learning.rollout import Rollout
 from olaf_workers.learning.task.layout import Layout
 
@@ -51,7 +51,7 @@ class Trajectories:
         )
 
     def arrays(self, layout: Layout) -> dict[str, NDArray[Any]]:
-        """Pixels travel as bytes, and times as how long before the batch's, which is converted."""
+        """Pixels travel as bytes, and times as how long before the bundle's, which is converted."""
         rollout, features = self.rollout, layout.observations.features
         last_seen = np.array(list(rollout.cut_short.values()), np.float32)
         return {
@@ -66,8 +66,8 @@ class Trajectories:
         }
 
     @classmethod
-    def of(cls, batch: Batch) -> Self:
-        arrays = batch.arrays
+    def of(cls, bundle: Bundle) -> Self:
+        arrays = bundle.arrays
         observations = np.concatenate([arrays["features"], arrays["pixels"]], 2, dtype=np.float32)
         places = [(step, column) for step, column in arrays["cut_short_at"].tolist()]
         rollout = Rollout(
@@ -75,5 +75,5 @@ class Trajectories:
             **{name: arrays[name].copy() for name in _BY_STEP},  # torch takes no read-only array.
             cut_short=dict(zip(places, arrays["cut_short_observations"], strict=True)),
         )
-        ended_us = batch.ended_us - arrays["ended_before_us"]
+        ended_us = bundle.ended_us - arrays["ended_before_us"]
         return cls(rollout, arrays["log_probabilities"], ended_us, arrays["recent_rewards"])

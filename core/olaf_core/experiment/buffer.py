@@ -26,7 +26,7 @@ class BufferSettings(Settings):
     max_lag: int = Field(256, ge=0, lt=2**31)
     """A trajectory that was played more versions ago is evicted."""
     redeliver_after: DurationMs = Field(10_000, ge=1, le=1e9)
-    """What a worker took, and has not learnt from in this time, goes to another."""
+    """What a worker took goes to another once that worker has been silent for so long."""
     max_deliveries: int = Field(3, ge=1, le=1000)
     """A trajectory is given up once this many workers have failed to learn from it."""
 

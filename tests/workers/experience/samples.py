@@ -1,13 +1,14 @@
-"""Jobs and batches for the buffer's tests."""
+"""Jobs and bundles for the buffer's tests."""
 
 import time
 from contextlib import suppress
 from threading import Event
 
 import numpy as np
+import xxhash
 
 from olaf_core.clock import now_us
-from olaf_workers.experience import Batch
+from olaf_workers.experience import Bundle
 from tests.planned import plan_of
 
 OUTCOMES = ("acknowledged", "expired", "lagged", "overflowed", "abandoned")
@@ -20,7 +21,7 @@ def job_with(**buffer):
     return plan_of(jobs=[job | {"generation": {"batch_steps": 100}, "buffer": buffer}]).jobs[0]
 
 
-def batch(label=0, *, size=8, **fields):
+def bundle(label=0, *, size=8, **fields):
     """Ten trajectories of five steps, with its label for a generator."""
     defaults = {
         "arrays": {"filling": np.full(size, label % 256, np.uint8)},
@@ -30,12 +31,17 @@ def batch(label=0, *, size=8, **fields):
         "server_epoch": 7,
         "ended_us": now_us(),
     }
-    return Batch(generator=label, **defaults | fields)
+    return Bundle(generator=label, **defaults | fields)
+
+
+def sealed(body):
+    """With its checksum set right, so that damage gets past it."""
+    return bytes(body) + xxhash.xxh3_64_digest(body)
 
 
 def put(buffer, *labels, **fields):
     for label in labels:
-        assert buffer.put(batch(label, **fields), AT_ONCE)
+        assert buffer.put(bundle(label, **fields), AT_ONCE)
 
 
 def take(buffer, steps=10**6, **options):
@@ -43,7 +49,7 @@ def take(buffer, steps=10**6, **options):
 
 
 def labels(delivery):
-    return [each.generator for each in delivery.batches]
+    return [each.generator for each in delivery.bundles]
 
 
 def outcomes(backlog):

@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 from olaf_core.errors import RunError
-from olaf_workers.experience import BatchError, BufferUnreachableError, Delivery
+from olaf_workers.experience import BufferUnreachableError, BundleError, Delivery
 from olaf_workers.experience.backend import Demand, Limits
 from olaf_workers.experience.line import Line
-from tests.workers.experience.samples import AT_ONCE, batch, labels, outcomes, put, take, until
+from tests.workers.experience.samples import AT_ONCE, bundle, labels, outcomes, put, take, until
 
 NEVER_S = 600  # A call that waits this long fails by the test's own timeout.
 
@@ -31,28 +31,28 @@ def threads(deployment, stop):
         stop.set()
 
 
-def test_a_batch_comes_out_as_it_went_in(deployment):
+def test_a_bundle_comes_out_as_it_went_in(deployment):
     buffer = deployment.open()
     arrays = {"observations": np.random.default_rng(0).random((6, 10, 30_000), np.float32)}
-    sent = batch(3, arrays=arrays)
+    sent = bundle(3, arrays=arrays)
     assert buffer.put(sent, AT_ONCE)
-    [received] = take(buffer).batches
+    [received] = take(buffer).bundles
     assert np.array_equal(received.arrays["observations"], arrays["observations"])
     assert (received.trajectories, received.steps, received.generator) == (10, 50, 3)
     assert received.ended_us == pytest.approx(sent.ended_us, abs=5e6)
 
 
 def test_the_end_time_is_told_by_the_clock_of_whoever_takes_it(deployment, monkeypatch):
-    buffer, day_us, sent = deployment.open(), 86_400 * 10**6, batch()
+    buffer, day_us, sent = deployment.open(), 86_400 * 10**6, bundle()
     buffer.put(sent, AT_ONCE)
     monkeypatch.setattr(
         "olaf_workers.experience.buffer.now_us", lambda: time.monotonic_ns() // 1000 + day_us
     )
-    [received] = take(deployment.client()).batches
+    [received] = take(deployment.client()).bundles
     assert received.ended_us == pytest.approx(sent.ended_us + day_us, abs=5e6)
 
 
-def test_workers_get_whole_batches_in_order_and_none_twice(deployment):
+def test_workers_get_whole_bundles_in_order_and_none_twice(deployment):
     one, other = deployment.open(), deployment.client()
     put(one, 1, 2, 3, 4, 5)
     first, second = take(one, 60), take(other, 100)
@@ -61,7 +61,7 @@ def test_workers_get_whole_batches_in_order_and_none_twice(deployment):
     one.acknowledge(first)
     backlog = other.backlog()
     assert (backlog.trajectories, backlog.steps, backlog.held) == (10, 50, 20)
-    assert backlog.bytes == 3 * len(batch().encode())
+    assert backlog.bytes == 3 * len(bundle().encode())
     assert min(backlog.oldest_age_ms, backlog.recent_age_ms) > 0
     assert outcomes(backlog) == {"acknowledged": 20}
 
@@ -92,7 +92,7 @@ def test_the_oldest_make_way_in_a_full_buffer_and_held_ones_count(deployment, li
     backlog = buffer.backlog()
     assert (outcomes(backlog), backlog.has_room) == ({"overflowed": 70}, False)
     assert labels(take(buffer)) == [9, 10]
-    with pytest.raises(BatchError, match="more than the buffer holds"):
+    with pytest.raises(BundleError, match="more than the buffer holds"):
         put(buffer, 1, size=4000, trajectories=31)
 
 
@@ -113,11 +113,11 @@ def test_what_lags_too_far_or_predates_a_restart_is_evicted(deployment, newest):
     assert outcomes(buffer.backlog()) == {"lagged": 30}
 
 
-def test_generators_pause_and_resume_one_for_each_batch_taken(deployment, threads, stop):
+def test_generators_pause_and_resume_one_for_each_bundle_taken(deployment, threads, stop):
     buffer = deployment.open(ahead=1.5)
-    assert buffer.put(batch(), stop)
-    assert buffer.put(batch(), stop)
-    paused = [threads.submit(buffer.put, batch(), stop) for _ in range(4)]
+    assert buffer.put(bundle(), stop)
+    assert buffer.put(bundle(), stop)
+    paused = [threads.submit(buffer.put, bundle(), stop) for _ in range(4)]
     until(lambda: buffer.backlog().received == 60)
     take(buffer, 150)
     time.sleep(0.3)
@@ -132,7 +132,7 @@ def test_generators_pause_and_resume_one_for_each_batch_taken(deployment, thread
 
 def test_a_paused_generator_can_be_stopped(deployment, threads, stop):
     buffer = deployment.open(ahead=0.1)
-    paused = threads.submit(buffer.put, batch(), stop)
+    paused = threads.submit(buffer.put, bundle(), stop)
     until(lambda: buffer.backlog().received)
     stop.set()
     assert paused.result()
@@ -160,7 +160,24 @@ def test_what_a_dead_worker_took_goes_to_another_first(deployment):
     assert (outcomes(buffer.backlog()), buffer.backlog().redelivered) == ({"acknowledged": 20}, 20)
 
 
-def test_a_batch_that_kills_every_worker_is_given_up(deployment):
+def test_what_is_renewed_stays_with_its_worker_and_the_rest_does_not(deployment):
+    """Unless a slow machine outlasts the renewal too."""
+    buffer = deployment.open(redeliver_after="300ms", max_deliveries=2)
+    put(buffer, 1, 2)
+    kept = take(buffer, 50)
+    take(buffer, 50)
+    time.sleep(0.35)
+    began_s = time.monotonic()
+    buffer.renew(kept)
+    again = take(buffer)
+    assert labels(again) == [2] or time.monotonic() - began_s > 0.29
+    buffer.acknowledge(again)
+    buffer.renew(again)
+    if labels(again) == [2]:  # The renewal did not count as its second delivery.
+        assert labels(until(lambda: (late := take(buffer)).bundles and late)) == [1]
+
+
+def test_a_bundle_that_kills_every_worker_is_given_up(deployment):
     buffer, seen = deployment.open(redeliver_after="1ms", max_deliveries=2), []
     put(buffer, 1)
     for _ in range(4):
@@ -178,10 +195,10 @@ def test_generators_and_workers_ride_out_a_restart(deployment, threads, stop, ca
         buffer.backlog()
     assert take(buffer) == Delivery()
     buffer.acknowledge(before)
-    assert not buffer.put(batch(3), AT_ONCE)
+    assert not buffer.put(bundle(3), AT_ONCE)
     assert not buffer.is_up()
     assert sum("waiting for it" in message for message in caplog.messages) == 1
-    waiting = threads.submit(buffer.put, batch(3), stop)
+    waiting = threads.submit(buffer.put, bundle(3), stop)
 
     deployment.start()
     waiting.result()
@@ -207,7 +224,7 @@ def test_many_generators_and_workers_lose_and_repeat_nothing(deployment, threads
     buffer, learnt = deployment.open(ahead=2, redeliver_after="10min"), []
 
     def generate(first):
-        return all(buffer.put(batch(label), stop) for label in range(first, first + 40))
+        return all(buffer.put(bundle(label), stop) for label in range(first, first + 40))
 
     def learn():
         while not stop.is_set():
@@ -234,7 +251,7 @@ def test_any_sequence_of_calls_has_the_outcome_that_the_line_gives(deployment):
         version = label // 4 + 10
         if (chance := rng.random()) < 0.6:
             sizes = {"size": rng.randrange(1000), "trajectories": rng.randint(1, 20)}
-            made = batch(label, version=version - rng.randrange(5), **sizes)
+            made = bundle(label, version=version - rng.randrange(5), **sizes)
             buffer.put(made, AT_ONCE)
             line.store(made, made.encode(), 0)
         elif chance < 0.8 or not held:

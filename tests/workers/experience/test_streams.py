@@ -8,7 +8,7 @@ from olaf_workers.experience import BufferUnreachableError, open_buffer
 from tests.servers import REDIS_PROGRAMS, redis_server
 from tests.workers.experience.samples import (
     AT_ONCE,
-    batch,
+    bundle,
     job_with,
     labels,
     outcomes,
@@ -91,14 +91,14 @@ def test_a_server_without_scripts_is_refused_in_one_line(tmp_path):
 
 
 @on_redis
-def test_every_key_expires_and_a_learnt_batch_leaves_nothing(deployment):
+def test_every_key_expires_and_a_learnt_bundle_leaves_nothing(deployment):
     buffer, server = deployment.open(), operator(deployment)
     put(buffer, 1, 2)
     buffer.acknowledge(take(buffer, 50))
     keys = {key.decode().rpartition(":")[2]: key for key in server.scan_iter()}
     assert len(keys) == 5
     assert all(0 < server.ttl(key) <= 660 for key in keys.values())
-    assert (server.xlen(keys["stream"]), server.hlen(keys["batches"])) == (1, 1)
+    assert (server.xlen(keys["stream"]), server.hlen(keys["bundles"])) == (1, 1)
     assert server.xpending(keys["stream"], "workers")["pending"] == 0
 
 
@@ -120,24 +120,24 @@ def test_a_server_that_is_out_of_memory_can_still_be_drained(deployment, caplog)
     buffer = deployment.open()
     put(buffer, 1)
     operator(deployment).config_set("maxmemory", 1)
-    assert not buffer.put(batch(2), AT_ONCE)
+    assert not buffer.put(bundle(2), AT_ONCE)
     assert "maxmemory" in caplog.text
     assert labels(take(buffer)) == [1]
 
 
 @on_redis
-def test_a_damaged_batch_is_skipped_and_the_others_are_learnt(deployment, caplog):
+def test_a_damaged_bundle_is_skipped_and_the_others_are_learnt(deployment, caplog):
     buffer, server = deployment.open(), operator(deployment)
     put(buffer, 1)
-    [key] = server.scan_iter("*:batches")
+    [key] = server.scan_iter("*:bundles")
     server.hset(key, server.hkeys(key)[0], b"rubbish")
     put(buffer, 2)
     assert labels(take(buffer)) == [2]
-    assert "skipped a batch" in caplog.text
+    assert "skipped a bundle" in caplog.text
 
 
 @on_redis
-def test_a_batch_acknowledged_in_mid_redelivery_is_not_called_damaged(
+def test_a_bundle_acknowledged_in_mid_redelivery_is_not_called_damaged(
     deployment, monkeypatch, caplog
 ):
     slow, other = deployment.open(redeliver_after="1ms"), deployment.client()
@@ -150,5 +150,5 @@ def test_a_batch_acknowledged_in_mid_redelivery_is_not_called_damaged(
         return call(*command)
 
     monkeypatch.setattr(other._backend, "_call", acknowledge_first)
-    until(lambda: not take(other).batches and other.backlog().redelivered)
+    until(lambda: not take(other).bundles and other.backlog().redelivered)
     assert (outcomes(other.backlog()), caplog.messages) == ({"acknowledged": 10}, [])

@@ -66,14 +66,14 @@ class Scene:
         self.history.add(model.view(), self.history.newest.shard_steps)
 
     def actions_of(self, version, epoch=1):
-        """Those in the first batch that has this stamp."""
+        """Those in the first bundle that has this stamp."""
         while True:
             assert not self.generator.done(), self.generator.exception()
             delivery = self.handle.take(1, version=0, server_epoch=0, timeout_s=0.1)
             self.handle.acknowledge(delivery)
-            for batch in delivery.batches:
-                if (batch.version, batch.server_epoch) == (version, epoch):
-                    return set(batch.arrays["actions"].ravel())
+            for bundle in delivery.bundles:
+                if (bundle.version, bundle.server_epoch) == (version, epoch):
+                    return set(bundle.arrays["actions"].ravel())
 
     def is_paused(self):
         try:
@@ -89,7 +89,7 @@ def make_scene(monkeypatch):
         yield lambda *arguments, **settings: Scene(stack, *arguments, **settings)
 
 
-def test_each_batch_is_stamped_with_the_version_that_played_all_of_it(make_scene):
+def test_each_bundle_is_stamped_with_the_version_that_played_all_of_it(make_scene):
     scene = make_scene()
     with scene.server(always(0)), scene.buffer():
         for version in range(4):

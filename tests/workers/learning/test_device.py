@@ -13,7 +13,7 @@ from olaf_workers.learning.pytorch import network
 from olaf_workers.offpolicy.learner import OffPolicyLearner
 from tests.workers.learning.fixtures import job_for, one_lesson, random_model
 from tests.workers.learning.models import MODULE
-from tests.workers.offpolicy.played import batch_of, received
+from tests.workers.offpolicy.played import bundle_of, received
 
 JOBS = {
     "mlp": {"env_args": {"actions": "tuple"}, "ppo": {"steps": 4, "local_steps": 2}},
@@ -52,7 +52,7 @@ def test_a_device_gives_the_update_of_the_cpu_with_and_without_generators(name, 
     expected = one_lesson(job, model).update
     with closing(make_learner(job, 0, device)) as learner:
         np.testing.assert_allclose(learner.learn(model).update, expected, atol=2e-4)
-    lesson = OffPolicyLearner(job, 0, device).learn(model, received(batch_of(job, model)))
+    lesson = OffPolicyLearner(job, 0, device).learn(model, received(bundle_of(job, model)))
     np.testing.assert_allclose(lesson.update, expected, atol=2e-4)
 
 

@@ -11,12 +11,12 @@ from olaf_workers.generating.sources import Version
 from olaf_workers.learning import evaluate, initial_model
 from olaf_workers.offpolicy.learner import OffPolicyLearner
 from tests.workers.learning.fixtures import SPACES, job_for, one_lesson, random_model
-from tests.workers.offpolicy.played import batch_of, player_of, received
+from tests.workers.offpolicy.played import bundle_of, player_of, received
 
 
 def assert_lag_of_zero_changes_nothing(job):
     model = random_model(job)
-    lesson = OffPolicyLearner(job, 0).learn(model, received(batch_of(job, model)))
+    lesson = OffPolicyLearner(job, 0).learn(model, received(bundle_of(job, model)))
     plain = one_lesson(job, model)
     assert plain.update.any()
     np.testing.assert_allclose(lesson.update, plain.update, atol=1e-4)
@@ -49,7 +49,7 @@ def test_without_lag_so_do_time_limits_own_models_and_local_steps(settings):
 def test_steps_that_the_policy_would_no_longer_take_teach_nothing():
     job = job_for("Sampler")
     model = random_model(job)
-    played = received(batch_of(job, model))
+    played = received(bundle_of(job, model))
     unlikely_now = replace(played, log_probabilities=played.log_probabilities + 50)
     assert np.abs(OffPolicyLearner(job, 0).learn(model, unlikely_now).update).max() < 1e-6
 
@@ -59,7 +59,7 @@ def test_the_critic_learns_the_value_of_the_present_policy_and_not_of_the_one_th
     ppo = {"envs": 8, "steps": 64, "normalise_rewards": False, "max_gradient_norm": 100}
     job = job_for("Parrot", model={"hidden": []}, ppo=ppo)
     blank = replace(initial_model(job, 0), weights=np.zeros(12, np.float32))
-    played, right = received(batch_of(job, blank)), [0, 9, 0, 0, 9, 0, 0, 0, 0]
+    played, right = received(bundle_of(job, blank)), [0, 9, 0, 0, 9, 0, 0, 0, 0]
 
     def slope_at(value):
         model = replace(blank, weights=np.float32([*right, 0, 0, value]))

@@ -7,11 +7,11 @@ from pydantic import TypeAdapter
 
 from olaf_core.errors import RunError
 from olaf_core.plan import JobPlan
-from olaf_workers.experience.batch import Batch
+from olaf_workers.experience.bundle import Bundle
 
-MAX_DELIVERY_BATCHES = 4096
+MAX_DELIVERY_BUNDLES = 4096
 RECENT_WEIGHT = 0.1
-"""Of each delivered batch, in the moving mean of their ages."""
+"""Of each delivered bundle, in the moving mean of their ages."""
 
 
 class BufferUnreachableError(RunError, ConnectionError):
@@ -94,12 +94,14 @@ class Parcel(NamedTuple):
 class Backend(Protocol):
     """Each call is one attempt, and may raise BufferUnreachableError."""
 
-    def store(self, batch: Batch, data: bytes) -> bool:
+    def store(self, bundle: Bundle, data: bytes) -> bool:
         """Whether there is room for more."""
 
     def wait_for_room(self, timeout_s: float) -> bool: ...
 
     def take(self, demand: Demand, timeout_s: float) -> list[Parcel]: ...
+
+    def renew(self, receipts: list[bytes]) -> None: ...
 
     def acknowledge(self, receipts: list[bytes]) -> None: ...
 

@@ -1,7 +1,7 @@
 """A generator's or a worker's handle on its job's buffer, whichever back end holds it."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
@@ -20,7 +20,7 @@ from olaf_workers.experience.backend import (
     Limits,
     Parcel,
 )
-from olaf_workers.experience.batch import Batch, BatchError
+from olaf_workers.experience.bundle import Bundle, BundleError
 from olaf_workers.experience.remote import RemoteBackend
 from olaf_workers.server_clock import ServerClock
 
@@ -32,12 +32,8 @@ _CLOCK_PERIOD_US = 2_000_000
 
 @dataclass(frozen=True)
 class Delivery:
-    batches: list[Batch] = field(default_factory=list)
+    bundles: list[Bundle] = field(default_factory=list)
     receipts: list[bytes] = field(default_factory=list)
-
-    @property
-    def steps(self) -> int:
-        return sum(batch.steps for batch in self.batches)
 
 
 class Buffer:
@@ -67,17 +63,17 @@ class Buffer:
         """As far as the latest call could tell."""
         return not self._is_down
 
-    def put(self, batch: Batch, stop: Event) -> bool:
-        """Stores the batch at once, then waits until more are wanted, or until `stop`.
+    def put(self, bundle: Bundle, stop: Event) -> bool:
+        """Stores the bundle at once, then waits until more are wanted, or until `stop`.
 
-        So a generator pauses before it plays, and not with a batch that grows old in its hands.
-        False if the buffer was down: the batch is dropped, and the wait is for the buffer.
+        So a generator pauses before it plays, and not with a bundle that grows old in its hands.
+        False if the buffer was down: the bundle is dropped, and the wait is for the buffer.
         """
         is_stored = has_room = False
         with self._riding_out():
-            data = replace(batch, ended_us=batch.ended_us + self._offset_us()).encode()
-            self._check_fit(batch, data)
-            has_room = self._backend.store(batch, data)
+            data = replace(bundle, ended_us=bundle.ended_us + self._offset_us()).encode()
+            self._check_fit(bundle, data)
+            has_room = self._backend.store(bundle, data)
             is_stored = True
         while not (has_room or self._closed.is_set() or stop.wait(_POLL_S if self._is_down else 0)):
             with self._riding_out():
@@ -92,22 +88,28 @@ class Buffer:
         server_epoch: int,
         timeout_s: float,
         least_steps: int | None = None,
+        vet: Callable[[Bundle], None] = lambda _: None,
     ) -> Delivery:
-        """Whole batches, oldest first, until they have `steps`. Those that lag `version` are gone.
+        """Whole bundles, oldest first, until they have `steps`. Those that lag `version` are gone.
 
         It returns once `least_steps` wait (by default `steps`) or generators have paused, and
-        after `timeout_s` with whatever there is, which may be nothing.
+        after `timeout_s` with whatever there is, which may be nothing. A bundle for which `vet`
+        raises BundleError is left out.
         """
         least_steps = steps if least_steps is None else min(least_steps, steps)
         demand = Demand(steps, least_steps, wrap(version), wrap(server_epoch))
         with self._riding_out():
             offset_us = self._offset_us()
-            return _opened(self._backend.take(demand, timeout_s), offset_us)
+            return _opened(self._backend.take(demand, timeout_s), offset_us, vet)
         self._closed.wait(min(timeout_s, _POLL_S))
         return Delivery()
 
+    def renew(self, delivery: Delivery) -> None:
+        """Keeps its bundles from other workers for a further `redeliver_after`."""
+        with self._riding_out():
+            self._backend.renew(delivery.receipts)
+
     def acknowledge(self, delivery: Delivery) -> None:
-        """Without this, another worker gets its batches after `redeliver_after`."""
         if delivery.receipts:
             with self._riding_out():
                 self._backend.acknowledge(delivery.receipts)
@@ -116,18 +118,18 @@ class Buffer:
         return self._backend.backlog()
 
     def _offset_us(self) -> int:
-        """From this host's clock to the buffer's, which stored batches are stamped by."""
+        """From this host's clock to the buffer's, which stored bundles are stamped by."""
         with self._clock_lock:
             if self._is_down or now_us() >= self._clock_due_us:
                 self._clock.observe(now_us(), self._backend.clock_us(), now_us())
                 self._clock_due_us = now_us() + _CLOCK_PERIOD_US
             return self._clock.offset_us
 
-    def _check_fit(self, batch: Batch, data: bytes) -> None:
-        if batch.trajectories > self._limits.trajectories or len(data) > self._limits.bytes:
-            raise BatchError(
-                f"one batch, of {batch.trajectories} trajectories and {len(data) / 1e6:.3g} MB, is "
-                "more than the buffer holds; raise buffer.capacity or buffer.max_megabytes"
+    def _check_fit(self, bundle: Bundle, data: bytes) -> None:
+        if bundle.trajectories > self._limits.trajectories or len(data) > self._limits.bytes:
+            raise BundleError(
+                f"one bundle, of {bundle.trajectories} trajectories and {len(data) / 1e6:.3g} MB, "
+                "is more than the buffer holds; raise buffer.capacity or buffer.max_megabytes"
             )
 
     @contextmanager
@@ -148,16 +150,16 @@ class Buffer:
             self._is_down = False
 
 
-def _opened(parcels: list[Parcel], offset_us: int) -> Delivery:
-    """A damaged batch gets no receipt, so it ends as `abandoned`."""
+def _opened(parcels: list[Parcel], offset_us: int, vet: Callable[[Bundle], None]) -> Delivery:
+    """A damaged bundle gets no receipt, so it ends as `abandoned`."""
     delivery = Delivery()
     for receipt, data in parcels:
         try:
-            batch = Batch.decode(data)
-            delivery.batches.append(replace(batch, ended_us=batch.ended_us - offset_us))
+            vet(bundle := Bundle.decode(data))
+            delivery.bundles.append(replace(bundle, ended_us=bundle.ended_us - offset_us))
             delivery.receipts.append(receipt)
-        except BatchError as error:
-            log.warning("skipped a batch: %s", error)
+        except BundleError as error:
+            log.warning("skipped a bundle: %s", error)
     return delivery
 
 

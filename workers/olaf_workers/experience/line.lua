@@ -1,6 +1,6 @@
 -- The rules of line.py, on a stream with one consumer group. Redis runs each call atomically.
--- The stream describes the batches. Their bytes lie in a hash, since Lua would copy them.
-local stream, batches, totals, bell, passes = unpack(KEYS)
+-- The stream describes the bundles. Their bytes lie in a hash, since Lua would copy them.
+local stream, bundles, totals, bell, passes = unpack(KEYS)
 local operation, request, limits = ARGV[1], cjson.decode(ARGV[2]), cjson.decode(ARGV[3])
 local GROUP, MAX_PASSES = "workers", 1000
 local time = redis.call("TIME")
@@ -53,7 +53,7 @@ end
 local function settle(entry, outcome)
   redis.call("XACK", stream, GROUP, entry.id)
   redis.call("XDEL", stream, entry.id)
-  redis.call("HDEL", batches, entry.name)
+  redis.call("HDEL", bundles, entry.name)
   add(outcome, entry.trajectories)
   add("bytes", -entry.bytes)
 end
@@ -71,7 +71,7 @@ local function fault(entry, demand)
 end
 
 local function evict_stale(demand)
-  for _ = 1, limits.delivery_batches do -- The server does nothing else meanwhile.
+  for _ = 1, limits.delivery_bundles do -- The server does nothing else meanwhile.
     local entry = first()
     local outcome = entry and fault(entry, demand)
     if not outcome then return end
@@ -110,12 +110,12 @@ end
 
 local operations = {}
 
-function operations.store(batch)
-  redis.call("XADD", stream, "*", "batch", ARGV[2], "arrived_us", string.format("%.0f", now_us))
-  add("received", batch.trajectories)
-  add("trajectories", batch.trajectories)
-  add("steps", batch.steps)
-  add("bytes", batch.bytes)
+function operations.store(bundle)
+  redis.call("XADD", stream, "*", "bundle", ARGV[2], "arrived_us", string.format("%.0f", now_us))
+  add("received", bundle.trajectories)
+  add("trajectories", bundle.trajectories)
+  add("steps", bundle.steps)
+  add("bytes", bundle.bytes)
   evict_stale()
   while counts.trajectories > 0
     and (counts.trajectories + counts.held > limits.trajectories or counts.bytes > limits.bytes) do
@@ -131,7 +131,7 @@ function operations.take(demand)
   evict_stale(demand)
   local is_short = counts.steps < demand.least_steps and has_room()
   local parcels, steps, size = {}, 0, 0
-  for _ = 1, limits.delivery_batches do
+  for _ = 1, limits.delivery_bundles do
     if steps >= demand.steps or size >= limits.delivery_bytes then break end
     local entry = overdue()
     if not entry and (counts.trajectories == 0 or (is_short and #parcels == 0)) then break end
@@ -146,6 +146,12 @@ function operations.take(demand)
   grant_passes(left_the_line)
   if #parcels > 0 and counts.trajectories > 0 then push(bell, 1, 1) end
   return parcels
+end
+
+function operations.renew(receipts)
+  for _, id in ipairs(receipts) do -- With JUSTID this counts as no delivery.
+    redis.call("XCLAIM", stream, GROUP, limits.consumer, 0, id, "JUSTID")
+  end
 end
 
 function operations.acknowledge(receipts)

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from olaf_core.wire.serial import ahead
 from olaf_workers.experience.backend import (
-    MAX_DELIVERY_BATCHES,
+    MAX_DELIVERY_BUNDLES,
     RECENT_WEIGHT,
     Backlog,
     Demand,
     Limits,
     Parcel,
 )
-from olaf_workers.experience.batch import MAX_BYTES, Batch
+from olaf_workers.experience.bundle import MAX_BYTES, Bundle
 
 
 @dataclass(slots=True)
@@ -53,14 +53,15 @@ class Line:
             and counts["bytes"] + len(first.data) <= limits.bytes
         )
 
-    def store(self, batch: Batch, data: bytes, now_us: int) -> None:
+    def store(self, bundle: Bundle, data: bytes, now_us: int) -> None:
         receipt = next(self._receipts).to_bytes(8)
-        model = batch.version, batch.server_epoch
-        self._waiting.append(_Entry(receipt, data, batch.trajectories, batch.steps, *model, now_us))
+        model = bundle.version, bundle.server_epoch
+        entry = _Entry(receipt, data, bundle.trajectories, bundle.steps, *model, now_us)
+        self._waiting.append(entry)
         counts, limits = self._counts, self._limits
-        counts["received"] += batch.trajectories
-        counts["trajectories"] += batch.trajectories
-        counts["steps"] += batch.steps
+        counts["received"] += bundle.trajectories
+        counts["trajectories"] += bundle.trajectories
+        counts["steps"] += bundle.steps
         counts["bytes"] += len(data)
         self._evict_stale(now_us)
         while self._waiting and (
@@ -88,7 +89,7 @@ class Line:
         is_short = self._counts["steps"] < demand.least_steps and self.has_room
         parcels: list[Parcel] = []
         steps = size = 0
-        while steps < demand.steps and size < MAX_BYTES and len(parcels) < MAX_DELIVERY_BATCHES:
+        while steps < demand.steps and size < MAX_BYTES and len(parcels) < MAX_DELIVERY_BUNDLES:
             entry = self._overdue(now_us)
             if not entry and (not self._waiting or (is_short and not parcels)):
                 break
@@ -100,6 +101,12 @@ class Line:
                 steps, size = steps + entry.steps, size + len(entry.data)
         self._grant_passes(length - len(self._waiting))
         return parcels
+
+    def renew(self, receipts: list[bytes], now_us: int) -> None:
+        for receipt in receipts:
+            if receipt in self._held:
+                self._held[receipt].due_us = now_us + self._limits.lease_us
+                self._held.move_to_end(receipt)
 
     def acknowledge(self, receipts: list[bytes]) -> None:
         had_room, count = self.has_room, len(self._held)
@@ -119,7 +126,7 @@ class Line:
         )
 
     def _fault(self, entry: _Entry, now_us: int, demand: Demand | None) -> str | None:
-        """The outcome of a batch that nobody should learn from."""
+        """The outcome of a bundle that nobody should learn from."""
         if entry.deliveries >= self._limits.deliveries:
             return "abandoned"
         if now_us - entry.arrived_us > self._limits.age_us:

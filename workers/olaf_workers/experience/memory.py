@@ -6,7 +6,7 @@ from threading import Condition, Lock
 
 from olaf_core.clock import now_us
 from olaf_workers.experience.backend import Backlog, Demand, Limits, Parcel
-from olaf_workers.experience.batch import Batch
+from olaf_workers.experience.bundle import Bundle
 from olaf_workers.experience.line import Line
 
 
@@ -19,9 +19,9 @@ class MemoryBackend:
         self._granted = Condition(self._lock)
         self._is_closed = False
 
-    def store(self, batch: Batch, data: bytes) -> bool:
+    def store(self, bundle: Bundle, data: bytes) -> bool:
         with self._lock:
-            self._line.store(batch, data, now_us())
+            self._line.store(bundle, data, now_us())
             self._stored.notify()
             return self._line.has_room
 
@@ -46,6 +46,10 @@ class MemoryBackend:
                     return parcels
                 self._stored.wait(left_s)
             return []
+
+    def renew(self, receipts: list[bytes]) -> None:
+        with self._lock:
+            self._line.renew(receipts, now_us())
 
     def acknowledge(self, receipts: list[bytes]) -> None:
         with self._lock:

@@ -7,7 +7,7 @@ import grpc
 from olaf_core.channels import open_channel, tls_hint
 from olaf_core.errors import RunError
 from olaf_workers.experience.backend import BACKLOG, Backlog, BufferUnreachableError, Demand, Parcel
-from olaf_workers.experience.batch import MAX_BYTES, Batch
+from olaf_workers.experience.bundle import MAX_BYTES, Bundle
 
 SERVICE = "olaf.v1.Buffer"
 RUN_KEY = "olaf-run"
@@ -37,7 +37,7 @@ class RemoteBackend:
         self._channel = open_channel(address, _OPTIONS)
         self._methods: dict[str, grpc.UnaryUnaryMultiCallable[bytes, bytes]] = {}
 
-    def store(self, batch: Batch, data: bytes) -> bool:
+    def store(self, bundle: Bundle, data: bytes) -> bool:
         return any(self._call("Store", data, _BULK_S))
 
     def wait_for_room(self, timeout_s: float) -> bool:
@@ -51,6 +51,9 @@ class RemoteBackend:
             end += PARCEL_HEADER.size + size
             parcels.append(Parcel(receipt, reply[end - size : end]))
         return parcels
+
+    def renew(self, receipts: list[bytes]) -> None:
+        self._call("Renew", b"".join(receipts), _QUICK_S)
 
     def acknowledge(self, receipts: list[bytes]) -> None:
         self._call("Acknowledge", b"".join(receipts), _QUICK_S)

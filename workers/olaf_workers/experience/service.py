@@ -11,11 +11,11 @@ from olaf_core.channels import listen
 from olaf_core.experiment.job import MAX_GENERATORS, MAX_WORKERS
 from olaf_workers.experience import remote
 from olaf_workers.experience.backend import BACKLOG, Demand
-from olaf_workers.experience.batch import MAX_BYTES, Batch, BatchError
+from olaf_workers.experience.bundle import MAX_BYTES, Bundle, BundleError
 from olaf_workers.experience.memory import MemoryBackend
 
 _LONGEST_WAIT_S = 60.0
-_THREADS = MAX_GENERATORS + 2 * MAX_WORKERS  # One for each call that waits, made when needed.
+_THREADS = MAX_GENERATORS + 3 * MAX_WORKERS  # One for each call that waits, made when needed.
 
 
 class _Service:
@@ -23,7 +23,7 @@ class _Service:
         self._backend = backend
 
     def store(self, request: bytes) -> bytes:
-        return bytes([self._backend.store(Batch.decode(request), request)])
+        return bytes([self._backend.store(Bundle.decode(request), request)])
 
     def wait_for_room(self, request: bytes) -> bytes:
         [timeout_s] = remote.WAIT_REQUEST.unpack(request)
@@ -36,9 +36,12 @@ class _Service:
             parts += remote.PARCEL_HEADER.pack(receipt, len(data)), data
         return b"".join(parts)
 
+    def renew(self, request: bytes) -> bytes:
+        self._backend.renew(_receipts(request))
+        return b""
+
     def acknowledge(self, request: bytes) -> bytes:
-        size = remote.RECEIPT_BYTES
-        self._backend.acknowledge([request[at : at + size] for at in range(0, len(request), size)])
+        self._backend.acknowledge(_receipts(request))
         return b""
 
     def backlog(self, _request: bytes) -> bytes:
@@ -48,6 +51,11 @@ class _Service:
         return self._backend.clock_us().to_bytes(8, signed=True)
 
 
+def _receipts(request: bytes) -> list[bytes]:
+    size = remote.RECEIPT_BYTES
+    return [request[at : at + size] for at in range(0, len(request), size)]
+
+
 @contextmanager
 def serving(backend: MemoryBackend, address: str, run_name: str) -> Iterator[None]:
     service = _Service(backend)
@@ -55,6 +63,7 @@ def serving(backend: MemoryBackend, address: str, run_name: str) -> Iterator[Non
         "Store": service.store,
         "WaitForRoom": service.wait_for_room,
         "Take": service.take,
+        "Renew": service.renew,
         "Acknowledge": service.acknowledge,
         "Backlog": service.backlog,
         "Clock": service.clock,
@@ -86,7 +95,7 @@ def _handler(
             )
         try:
             return method(request)
-        except (BatchError, struct.error) as error:
+        except (BundleError, struct.error) as error:
             context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
 
     return grpc.unary_unary_rpc_method_handler(handle)

@@ -18,7 +18,7 @@ from olaf_core.credentials import tls_files
 from olaf_core.errors import InputError, RunError
 from olaf_workers.experience.backend import (
     BACKLOG,
-    MAX_DELIVERY_BATCHES,
+    MAX_DELIVERY_BUNDLES,
     RECENT_WEIGHT,
     Backlog,
     BufferUnreachableError,
@@ -26,11 +26,11 @@ from olaf_workers.experience.backend import (
     Limits,
     Parcel,
 )
-from olaf_workers.experience.batch import MAX_BYTES, Batch
+from olaf_workers.experience.bundle import MAX_BYTES, Bundle
 
 # Sent with every call, so a server that has restarted needs nothing loaded.
 _SCRIPT = files(__package__).joinpath("line.lua").read_bytes()
-_KEYS = ("stream", "batches", "totals", "bell", "passes")
+_KEYS = ("stream", "bundles", "totals", "bell", "passes")
 _KEEP_MS = 600_000
 _PATIENCE_S = 5.0
 _SHORTEST_WAIT_S = 0.002  # Zero would wait for ever.
@@ -54,25 +54,25 @@ class StreamsBackend:
             | {
                 "lease_ms": math.ceil(limits.lease_us / 1000),
                 "keep_ms": limits.age_us // 1000 + _KEEP_MS,
-                "delivery_batches": MAX_DELIVERY_BATCHES,
+                "delivery_bundles": MAX_DELIVERY_BUNDLES,
                 "delivery_bytes": MAX_BYTES,
                 "recent_weight": RECENT_WEIGHT,
                 "consumer": secrets.token_hex(8),
             }
         )
 
-    def store(self, batch: Batch, data: bytes) -> bool:
+    def store(self, bundle: Bundle, data: bytes) -> bool:
         name = secrets.token_hex(8)
         entry = {
             "name": name,
             "bytes": len(data),
-            "trajectories": int(batch.trajectories),
-            "steps": int(batch.steps),
-            "version": int(batch.version),
-            "server_epoch": int(batch.server_epoch),
+            "trajectories": int(bundle.trajectories),
+            "steps": int(bundle.steps),
+            "version": int(bundle.version),
+            "server_epoch": int(bundle.server_epoch),
         }
         with self._explaining(), self._client.pipeline() as transaction:
-            transaction.hset(self._keys["batches"], name, data)
+            transaction.hset(self._keys["bundles"], name, data)
             transaction.execute_command(*self._command("store", entry))
             return bool(transaction.execute()[-1])
 
@@ -86,12 +86,15 @@ class StreamsBackend:
             asked = demand if left_s > 0 else demand._replace(least_steps=0)
             if entries := self._run("take", asked._asdict()):
                 receipts, names = zip(*entries, strict=True)
-                found = self._call("HMGET", self._keys["batches"], *names)
-                # A redelivered batch is gone if its first worker has acknowledged it meanwhile.
+                found = self._call("HMGET", self._keys["bundles"], *names)
+                # A redelivered bundle is gone if its first worker has acknowledged it meanwhile.
                 return [Parcel(r, data) for r, data in zip(receipts, found, strict=True) if data]
             if left_s <= 0:
                 return []
             self._pop("bell", left_s)
+
+    def renew(self, receipts: list[bytes]) -> None:
+        self._run("renew", [receipt.decode() for receipt in receipts])
 
     def acknowledge(self, receipts: list[bytes]) -> None:
         self._run("acknowledge", [receipt.decode() for receipt in receipts])
@@ -160,6 +163,6 @@ def _client(url: str) -> Any:
         protocol=2,
         socket_timeout=_PATIENCE_S,
         socket_connect_timeout=_PATIENCE_S,
-        retry=Retry(NoBackoff(), 0),  # A call that is repeated could store a batch twice.
+        retry=Retry(NoBackoff(), 0),  # A call that is repeated could store a bundle twice.
         **tls,
     )

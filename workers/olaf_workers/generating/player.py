@@ -1,4 +1,4 @@
-"""Plays a generator's envs with one version of the model, into a batch for the buffer."""
+"""Plays a generator's envs with one version of the model, into a bundle for the buffer."""
 
 import math
 from collections.abc import Callable
@@ -8,7 +8,7 @@ import numpy as np
 from olaf_core.clock import now_us
 from olaf_core.experiment import Job
 from olaf_core.wire.serial import wrap
-from olaf_workers.experience import Batch
+from olaf_workers.experience import Bundle
 from olaf_workers.generating.sources import Version
 from olaf_workers.learning.policy import Policy
 from olaf_workers.learning.rollout import Collector
@@ -29,7 +29,7 @@ class Player:
         most = min(job.generation.batch_steps // job.ppo.steps, job.buffer.capacity)
         self._most_rollouts = max(most // job.ppo.envs, 1)
 
-    def play(self, version: Version) -> Batch:
+    def play(self, version: Version) -> Bundle:
         if version is not self._loaded:
             self._policy.load(version.model)
             self._loaded = version
@@ -39,7 +39,7 @@ class Player:
             while len(parts) < self._most_rollouts and self._clock() < until_us:
                 parts.append(self._roll_out())
         played = Trajectories.joined(parts)
-        return Batch(
+        return Bundle(
             arrays=played.arrays(self._collector.layout),
             trajectories=len(played.ended_us),
             steps=played.rollout.rewards.size,

@@ -42,9 +42,9 @@ def run_generator(plan: Plan, job: JobPlan, number: int, stop: Event) -> None:
         log.info("playing %d envs of %s", settings.ppo.envs, settings.env)
         while not ending.is_set() and (version := following.newest()):
             with watchdog.guard():
-                batch = player.play(version)
-            if buffer.put(batch, ending):
-                metrics.record_generated(batch.steps, batch.trajectories)
+                bundle = player.play(version)
+            if buffer.put(bundle, ending):
+                metrics.record_generated(bundle.steps, bundle.trajectories)
         if following.failure and not stop.is_set():
             raise following.failure
 

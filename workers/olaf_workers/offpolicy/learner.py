@@ -16,7 +16,8 @@ from olaf_workers.trajectories import Trajectories
 class OffPolicyLearner:
     def __init__(self, job: Job, seed: int, device: str = "cpu") -> None:
         self._ppo = job.ppo
-        self._policy = Policy(job, read_layout(job), device)
+        self.layout = read_layout(job)
+        self._policy = Policy(job, self.layout, device)
         self._descent = Descent(job, self._policy.network, np.random.default_rng(seed))
 
     def learn(self, model: Model, played: Trajectories) -> Lesson:

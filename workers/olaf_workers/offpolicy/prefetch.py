@@ -1,7 +1,10 @@
 """Takes a worker's next batch from the buffer while it learns from the last."""
 
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import partial
+from threading import Event
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,9 +14,12 @@ from olaf_core.clock import now_us
 from olaf_core.experiment import Job
 from olaf_core.wire.serial import ahead
 from olaf_workers.experience import Buffer, Delivery
+from olaf_workers.learning.task.layout import Layout
+from olaf_workers.offpolicy.vetting import vet
 from olaf_workers.trajectories import Trajectories
 
 _LAST_WORD_S = 1.0
+_RENEWALS_PER_LEASE = 4
 
 
 class Fetched(NamedTuple):
@@ -26,8 +32,8 @@ class Fetched(NamedTuple):
 
     def lags(self, version: int) -> Iterator[int]:
         """How far each is behind. A restarted server may have gone back to before its version."""
-        for batch in self.delivery.batches:
-            yield from [max(ahead(version, batch.version), 0)] * batch.trajectories
+        for bundle in self.delivery.bundles:
+            yield from [max(ahead(version, bundle.version), 0)] * bundle.trajectories
 
 
 class Prefetcher:
@@ -37,21 +43,30 @@ class Prefetcher:
     and grows with the backlog, which makes each step cheaper to learn from, when they do not.
     """
 
-    def __init__(self, job: Job, buffer: Buffer, source: Callable[[], tuple[int, int]]) -> None:
+    def __init__(
+        self, job: Job, layout: Layout, buffer: Buffer, source: Callable[[], tuple[int, int]]
+    ) -> None:
         """`source` gives the server's epoch and the version that the worker has."""
         self._settings = job.generation
         self._least_steps = job.generation.min_batch_steps or job.ppo.envs * job.ppo.steps
+        self._renew_every_s = job.buffer.redeliver_after / 1000 / _RENEWALS_PER_LEASE
+        self._longest_hold_s = job.buffer.max_age / 1000
+        self._vet = partial(vet, job=job, layout=layout)
         self._buffer = buffer
         self._source = source
-        self._threads = ThreadPoolExecutor(2, "olaf-prefetch")
+        self._threads = ThreadPoolExecutor(3, "olaf-prefetch")
+        self._held: dict[int, tuple[float, Delivery]] = {}
+        self._closing = Event()
         self._coming: Future[Fetched | None] | None = None
         self._acknowledging: Future[None] | None = None
 
     def __enter__(self) -> Self:
+        self._threads.submit(self._keep_renewing)
         return self
 
     def __exit__(self, *_: object) -> None:
         """The buffer gives a batch that was fetched in vain to another worker."""
+        self._closing.set()
         if self._acknowledging:
             wait([self._acknowledging], _LAST_WORD_S)
         self._buffer.close()
@@ -68,6 +83,17 @@ class Prefetcher:
 
     def acknowledge(self, fetched: Fetched) -> None:
         self._acknowledging = self._threads.submit(self._buffer.acknowledge, fetched.delivery)
+        del self._held[id(fetched.delivery)]
+
+    def _keep_renewing(self) -> None:
+        """Otherwise a slow update would look like a dead worker, and be made twice.
+
+        Past `max_age` nobody else would learn from it, and it only takes up the buffer's room.
+        """
+        while not self._closing.wait(self._renew_every_s):
+            for taken_s, delivery in self._held.copy().values():
+                if time.monotonic() < taken_s + self._longest_hold_s:
+                    self._buffer.renew(delivery)
 
     def _fetch(self) -> Fetched | None:
         server_epoch, version = self._source()
@@ -77,6 +103,10 @@ class Prefetcher:
             version=version,
             server_epoch=server_epoch,
             timeout_s=self._settings.batch_patience / 1000,
+            vet=self._vet,
         )
-        parts = [Trajectories.of(batch) for batch in delivery.batches]
-        return Fetched(Trajectories.joined(parts), delivery) if parts else None
+        if not delivery.bundles:
+            return None
+        self._held[id(delivery)] = time.monotonic(), delivery
+        parts = [Trajectories.of(bundle) for bundle in delivery.bundles]
+        return Fetched(Trajectories.joined(parts), delivery)

@@ -1,4 +1,4 @@
-"""A batch of trajectories, and its bytes. docs/experience.md has the format."""
+"""A bundle: what a generator puts at once, and its bytes. docs/experience.md has the format."""
 
 import math
 import struct
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
 from olaf_core.errors import InputError
@@ -18,6 +19,7 @@ MAX_DIMENSIONS = 8
 
 _MAGIC = b"OXB"
 _HEADER = struct.Struct("<B3sIIIIIqI4x")
+_CHECKSUM_BYTES = 8
 _ARRAY = struct.Struct(f"<28s3sB{MAX_DIMENSIONS}I")
 _NAME_BYTES = 28
 _ALIGNMENT = 8
@@ -27,12 +29,12 @@ _DTYPES = {
 }
 
 
-class BatchError(InputError):
-    """Arrays that the format cannot hold, or bytes that are not a batch."""
+class BundleError(InputError):
+    """Arrays that the format cannot hold, or bytes that are not a bundle."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Batch:
+class Bundle:
     """Trajectories that one generator played with one version of the model."""
 
     arrays: Mapping[str, NDArray[Any]]
@@ -58,8 +60,11 @@ class Batch:
                 padding = bytes(-array.nbytes % _ALIGNMENT)
                 parts += _describe(name, array), np.ascontiguousarray(array), padding
         except struct.error as error:
-            raise BatchError(f"a number of the batch does not fit its field: {error}") from None
-        data = b"".join(parts)
+            raise BundleError(f"a number of the bundle does not fit its field: {error}") from None
+        digest = xxhash.xxh3_64()
+        for part in parts:
+            digest.update(part)
+        data = b"".join([*parts, digest.digest()])
         _check_size(len(data))
         return data
 
@@ -67,15 +72,18 @@ class Batch:
     def decode(cls, data: bytes) -> Self:
         """Allocates nothing for the arrays, which are views of `data`."""
         _check_size(len(data))
-        if len(data) < _HEADER.size or data[1:4] != _MAGIC:
-            raise BatchError("these bytes are not a batch of trajectories")
+        if len(data) < _HEADER.size + _CHECKSUM_BYTES or data[1:4] != _MAGIC:
+            raise BundleError("these bytes are not a bundle of trajectories")
         if data[0] != FORMAT:
-            raise BatchError(f"the batch has format {data[0]}; run one release of OLAF everywhere")
-        fields = _HEADER.unpack_from(data)
+            raise BundleError(f"the bundle has format {data[0]}; run one release everywhere")
+        body = memoryview(data)[:-_CHECKSUM_BYTES]
+        if xxhash.xxh3_64_digest(body) != data[-_CHECKSUM_BYTES:]:
+            raise BundleError("the bundle is damaged: its checksum is wrong")
+        fields = _HEADER.unpack_from(body)
         _, _, trajectories, steps, version, epoch, generator, ended_us, count = fields
         _check_counts(trajectories, steps, count)
         return cls(
-            arrays=_read_arrays(data, count),
+            arrays=_read_arrays(body, count),
             trajectories=trajectories,
             steps=steps,
             version=version,
@@ -87,24 +95,26 @@ class Batch:
 
 def _check_counts(trajectories: int, steps: int, arrays: int) -> None:
     if not 1 <= trajectories <= steps:
-        raise BatchError(f"a batch cannot have {trajectories} trajectories of {steps} steps in all")
+        raise BundleError(
+            f"a bundle cannot have {trajectories} trajectories of {steps} steps in all"
+        )
     if arrays > MAX_ARRAYS:
-        raise BatchError(f"the batch has {arrays} arrays, and the most is {MAX_ARRAYS}")
+        raise BundleError(f"the bundle has {arrays} arrays, and the most is {MAX_ARRAYS}")
 
 
 def _check_size(size: int) -> None:
     if size > MAX_BYTES:
-        raise BatchError(
-            f"the batch has {size} bytes, and the most is {MAX_BYTES}; lower ppo.steps or ppo.envs"
+        raise BundleError(
+            f"a bundle of {size} bytes is over the most, {MAX_BYTES}; lower ppo.steps or ppo.envs"
         )
 
 
 def _describe(name: str, array: NDArray[Any]) -> bytes:
     code = array.dtype.str.encode()
     if not (name.isascii() and name.isidentifier() and len(name) <= _NAME_BYTES):
-        raise BatchError(f"name the array {name!r} with up to {_NAME_BYTES} letters, digits or _")
+        raise BundleError(f"name the array {name!r} with up to {_NAME_BYTES} letters, digits or _")
     if code not in _DTYPES or array.ndim > MAX_DIMENSIONS:
-        raise BatchError(
+        raise BundleError(
             f"'{name}' holds {array.dtype} in {array.ndim} dimensions; "
             f"give booleans, integers or floats in up to {MAX_DIMENSIONS}"
         )
@@ -112,7 +122,7 @@ def _describe(name: str, array: NDArray[Any]) -> bytes:
     return _ARRAY.pack(name.encode(), code, array.ndim, *array.shape, *unused)
 
 
-def _read_arrays(data: bytes, count: int) -> dict[str, NDArray[Any]]:
+def _read_arrays(data: memoryview, count: int) -> dict[str, NDArray[Any]]:
     arrays, offset = {}, _HEADER.size
     try:
         for _ in range(count):
@@ -125,7 +135,7 @@ def _read_arrays(data: bytes, count: int) -> dict[str, NDArray[Any]]:
             arrays[name.rstrip(b"\0").decode("ascii")] = array.reshape(shape)
             offset += _ARRAY.size + array.nbytes + -array.nbytes % _ALIGNMENT
     except (struct.error, KeyError, ValueError):
-        raise BatchError(f"the batch is damaged at byte {offset}") from None
+        raise BundleError(f"the bundle is damaged at byte {offset}") from None
     if offset != len(data) or len(arrays) != count:
-        raise BatchError("the batch is damaged: its arrays do not add up to its bytes")
+        raise BundleError("the bundle is damaged: its arrays do not add up to its bytes")
     return arrays

@@ -1,13 +1,11 @@
-import random
 import struct
 import tracemalloc
-from contextlib import suppress
 
 import numpy as np
 import pytest
 
-from olaf_workers.experience import Batch, BatchError
-from tests.workers.experience.samples import batch
+from olaf_workers.experience import Bundle, BundleError
+from tests.workers.experience.samples import bundle, sealed
 
 ARRAYS = {
     "observations": np.arange(24, dtype=np.float32).reshape(2, 3, 4).transpose(1, 0, 2),
@@ -19,7 +17,7 @@ ARRAYS = {
 
 
 def test_arrays_keep_their_values_types_and_shapes_and_are_aligned():
-    decoded = Batch.decode(batch(arrays=ARRAYS).encode()).arrays
+    decoded = Bundle.decode(bundle(arrays=ARRAYS).encode()).arrays
     assert list(decoded) == list(ARRAYS)
     for name, array in ARRAYS.items():
         np.testing.assert_array_equal(decoded[name], array, strict=True)
@@ -34,8 +32,9 @@ def test_format_1_stays_as_it_is():
         + "00" * 28
         + "0000803f 00000000"
     )
-    assert batch(3, arrays={"r": np.ones(1, np.float32)}, ended_us=-2).encode() == stored
-    assert Batch.decode(stored).ended_us == -2
+    stored = sealed(stored)
+    assert bundle(3, arrays={"r": np.ones(1, np.float32)}, ended_us=-2).encode() == stored
+    assert Bundle.decode(stored).ended_us == -2
 
 
 @pytest.mark.parametrize(
@@ -52,43 +51,39 @@ def test_format_1_stays_as_it_is():
     ],
 )
 def test_what_the_format_cannot_hold_is_refused(fields, says):
-    with pytest.raises(BatchError, match=says):
-        batch(**fields).encode()
+    with pytest.raises(BundleError, match=says):
+        bundle(**fields).encode()
 
 
 def test_a_later_format_is_named():
-    with pytest.raises(BatchError, match="format 2"):
-        Batch.decode(b"\2" + batch().encode()[1:])
+    with pytest.raises(BundleError, match="format 2"):
+        Bundle.decode(b"\2" + bundle().encode()[1:])
 
 
-def test_a_batch_that_is_cut_short_or_goes_on_is_refused():
-    data = batch(arrays=ARRAYS).encode()
+def test_a_bundle_that_is_cut_short_or_goes_on_is_refused():
+    data = bundle(arrays=ARRAYS).encode()[:-8]
     for damaged in [data + b"\0", *(data[:length] for length in range(len(data)))]:
-        with pytest.raises(BatchError):
-            Batch.decode(damaged)
+        with pytest.raises(BundleError):
+            Bundle.decode(sealed(damaged))
+
+
+def test_a_flipped_bit_is_refused_wherever_it_is():
+    data = bundle(arrays=ARRAYS).encode()
+    for at in range(len(data)):
+        damaged = bytearray(data)
+        damaged[at] ^= 1 << at % 8
+        with pytest.raises(BundleError):
+            Bundle.decode(bytes(damaged))
 
 
 @pytest.mark.parametrize("shape", [(2**32 - 1,) * 8, (0, *(2**32 - 1,) * 7), (2**27,) + (1,) * 7])
 def test_a_huge_shape_is_refused_before_any_allocation(shape):
-    data = bytearray(batch(size=0).encode())
+    data = bytearray(bundle(size=0).encode()[:-8])
     struct.pack_into("<B8I", data, 71, 8, *shape)
     tracemalloc.start()
     try:
-        with pytest.raises(BatchError, match="damaged"):
-            Batch.decode(bytes(data))
+        with pytest.raises(BundleError, match="damaged at byte"):
+            Bundle.decode(sealed(data))
         assert tracemalloc.get_traced_memory()[1] < 1e6
     finally:
         tracemalloc.stop()
-
-
-def test_random_damage_gives_a_batch_or_a_refusal():
-    rng, data, decoded = random.Random(0), batch(arrays=ARRAYS).encode(), 0
-    for _ in range(3000):
-        damaged = bytearray(data)
-        for _ in range(rng.randint(1, 4)):
-            damaged[rng.randrange(len(data))] = rng.choice([0, 1, 255, rng.randrange(256)])
-        with suppress(BatchError):
-            arrays = Batch.decode(bytes(damaged)).arrays
-            assert sum(array.nbytes for array in arrays.values()) < len(data)
-            decoded += 1
-    assert 0 < decoded < 3000
