@@ -67,8 +67,6 @@ def pointer_to(kind: type[P], array: NDArray[Any]) -> P:
 
 def _sources(name: str, seen: set[str]) -> list[object]:
     """A module's text and constants, and those of the modules whose code it may compile in."""
-    if name in seen or not name.startswith("olaf") or name.startswith("olaf_switch.native"):
-        return []
     seen.add(name)
     module = sys.modules[name]
     parts: list[object] = [Path(module.__file__ or "").read_bytes()]
@@ -77,6 +75,13 @@ def _sources(name: str, seen: set[str]) -> list[object]:
             parts.append(value)
         elif isinstance(value, EnumType):
             parts.append(dict(value.__members__))
-        elif isinstance(value, FunctionType) or Pointer in getattr(value, "__mro__", ()):
+        elif _may_be_compiled_in(value) and value.__module__ not in seen:
             parts += _sources(value.__module__, seen)
     return parts
+
+
+def _may_be_compiled_in(value: Any) -> bool:
+    """But for what is the translator's own, which is in every key already."""
+    is_code = isinstance(value, FunctionType) or Pointer in getattr(value, "__mro__", ())
+    module = value.__module__ if is_code else ""
+    return module.startswith("olaf") and not module.startswith("olaf_switch.native")

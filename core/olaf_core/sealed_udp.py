@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from olaf_core.credentials import SECRET_VARIABLE, shared_secret
+from olaf_core.credentials import SECRET_VARIABLE, shared_secret, tls_files
 from olaf_core.datagrams import Datagrams
 from olaf_core.errors import InputError
 from olaf_core.experiment.topology import LEAST_MTU
@@ -18,8 +18,11 @@ log = logging.getLogger(__name__)
 
 
 def open_socket(address: Peer, job: JobPlan) -> UdpSocket:
-    secret = shared_secret()
-    return SealedSocket(address, Seal(secret, job.run_id)) if secret else UdpSocket(address)
+    if secret := shared_secret():
+        return SealedSocket(address, Seal(secret, job.run_id))
+    if not address[0].startswith("127.") and tls_files():
+        log.warning("TLS does not cover UDP, by which anyone may join; set %s too", SECRET_VARIABLE)
+    return UdpSocket(address)
 
 
 def with_room_for_seals(job: JobPlan) -> JobPlan:
@@ -38,8 +41,9 @@ def with_room_for_seals(job: JobPlan) -> JobPlan:
 class SealedSocket(UdpSocket):
     """What it refuses arrives as an empty datagram.
 
-    Switches rewrite segments and ACKs, so those have no seal. It takes them only from where the
-    last sealed message came.
+    Switches rewrite segments and ACKs, so those have no seal. A worker knows its switch from the
+    plan. A server takes segments and probes only from where a worker's sealed message last came:
+    its own prove nothing, since anyone may have one by probing.
     """
 
     def __init__(self, address: Peer, seal: Seal) -> None:
@@ -59,13 +63,25 @@ class SealedSocket(UdpSocket):
 
     def _opened(self, datagram: bytes, sender: Peer) -> bytes:
         if not takes_seal(datagram):
-            # `olaf doctor` probes a path before any worker has joined.
-            is_first_probe = self._switch is None and datagram[1:2] == bytes([Kind.PROBE])
-            return datagram if sender == self._switch or is_first_probe else b""
-        if message := self._seal.open(datagram):
+            return datagram if len(datagram) > 1 and self._may_send(sender, datagram[1]) else b""
+        if (message := self._seal.open(datagram)) is None:
+            self._warn_once(sender)
+            return b""
+        if _goes_up(message[1]):
             self._switch = sender
-        elif not self._has_warned:
+        return message
+
+    def _may_send(self, sender: Peer, kind: int) -> bool:
+        # `olaf doctor` probes a path before any worker has joined.
+        is_first_probe = self._switch is None and kind == Kind.PROBE
+        return sender == self._switch or is_first_probe or not _goes_up(kind)
+
+    def _warn_once(self, sender: Peer) -> None:
+        if not self._has_warned:
             self._has_warned = True
             advice = f"all roles need the same {SECRET_VARIABLE} and the same plan"
             log.warning("dropping what comes by %s:%d without a valid seal; %s", *sender, advice)
-        return message or b""
+
+
+def _goes_up(kind: int) -> bool:
+    return kind < Kind.ACK

@@ -50,6 +50,16 @@ def test_code_is_compiled_again_when_a_function_that_it_imports_changes(tmp_path
         del sys.modules["olaf_outer"], sys.modules["olaf_inner"]
 
 
+def test_code_is_compiled_again_when_it_changes_in_a_module_of_any_name(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    for number in (1, 22):
+        (tmp_path / "elsewhere.py").write_text(f"def own() -> int:\n    return {number}\n")
+        importlib.invalidate_caches()
+        assert Compiled(importlib.import_module("elsewhere").own).call() == number
+        del sys.modules["elsewhere"]
+
+
 def test_an_array_of_another_width_is_refused():
     with pytest.raises(TypeError, match="Singles"):
         pointer_to(Singles, np.zeros(3))

@@ -6,7 +6,7 @@ import pytest
 from olaf_core.wire import Ack, Join, Kind, Olaf, Origin, Patch, Report, Segment, Welcome, layouts
 from olaf_core.wire.derive import fields_json
 from olaf_core.wire.lanes import check_of
-from olaf_core.wire.patches import ShardBlock, pack_patch, unpack_patch
+from olaf_core.wire.patches import pack_patch, unpack_patch
 from olaf_core.wire.serial import ReplayWindow, ahead, unwrap
 
 
@@ -44,18 +44,18 @@ def test_checks_add_up_like_lanes():
 
 
 def test_patch_datagrams_fit_and_each_stands_alone():
-    blocks = [ShardBlock(shard, -3, bytes([shard]) * 400) for shard in (0, 1, 2, 3, 7)]
+    blocks = [(shard, -3, bytes([shard]) * 400) for shard in (0, 1, 2, 3, 7)]
     datagrams = list(pack_patch(blocks, 1000, version=5))
     unpacked = [unpack_patch(*layouts.parse(datagram)) for datagram in datagrams]
     assert unpacked == [blocks[:2], blocks[2:4], blocks[4:]]
     assert max(map(len, datagrams)) <= 1000
     assert [block.data for block in Olaf(datagrams[1])[Patch].blocks] == [
-        b.data for b in blocks[2:4]
+        data for *_, data in blocks[2:4]
     ]
 
 
 def test_a_damaged_patch_datagram_yields_no_block():
-    [datagram] = pack_patch([ShardBlock(0, 0, b"abc")], 1000, version=5)
+    [datagram] = pack_patch([(0, 0, b"abc")], 1000, version=5)
     assert unpack_patch(*layouts.parse(datagram[:-1] + b"x")) == []
 
 

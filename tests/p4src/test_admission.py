@@ -131,6 +131,27 @@ def test_workers_cannot_send_what_only_goes_down_or_stays_inside(live):
     assert bench.news() == {"refused": len(kinds)}
 
 
+@pytest.mark.parametrize("kind", [Kind.ACK, Kind.HEARTBEAT, Kind.CREDIT], ids=lambda k: k.name)
+def test_a_credit_counts_only_from_the_port_ip_and_udp_port_of_the_next_hop(live, kind):
+    bench = live(queue={"window": 1, "mode": "fifo"})
+    worker, server = bench.worker(), bench.server()
+    assert [len(worker.push().segments) for _ in range(2)] == [1, 0]
+    bench.news()
+    fields = {"kind": kind, "words": 0, "cluster": 1, "epoch": bench.epoch, "seq": 1}
+    credit = Olaf(**server.header | fields) / (b"" if kind == Kind.CREDIT else Ack())
+    wrong_port = worker.frame(credit)
+    wrong_port[IP].src, wrong_port[UDP].sport = server.address.socket
+    wrong_ip, wrong_udp_port = server.frame(credit), server.frame(credit)
+    wrong_ip[IP].src = worker.address.ip
+    wrong_udp_port[UDP].sport = server.address.udp_port + 1
+    assert not worker.send(credit)
+    assert not bench.inject(worker.port, wrong_port)
+    assert not bench.inject(server.port, wrong_ip)
+    assert not bench.inject(server.port, wrong_udp_port)
+    assert bench.news() == {"refused": 4}
+    assert server.send(credit).segments
+
+
 def test_a_malformed_heartbeat_or_one_from_elsewhere_wakes_no_job(make_bench):
     bench = make_bench()
     heartbeat = Olaf(kind=Kind.HEARTBEAT, words=0, **bench.server().header) / Ack()

@@ -9,7 +9,7 @@ from olaf_core.errors import InputError
 from olaf_core.sealed_udp import open_socket, with_room_for_seals
 from olaf_core.udp import UdpSocket
 from olaf_core.wire import Kind
-from olaf_core.wire.layouts import JOIN, PATCH, PROBE, SEGMENT
+from olaf_core.wire.layouts import ACK, JOIN, PATCH, PROBE, SEGMENT
 from olaf_core.wire.seal import SEAL_BYTES, Seal
 from tests.planned import plan_of
 from tests.security.support import free_udp_address
@@ -81,10 +81,39 @@ def test_segments_are_taken_only_from_where_sealed_messages_come(heard):
     assert heard("switch", A_SEGMENT) == A_SEGMENT
 
 
+@pytest.mark.parametrize("kind", [Kind.ECHO, Kind.WELCOME, Kind.PATCH, Kind.ROUND])
+def test_what_the_server_sealed_does_not_make_its_sender_the_switch(heard, kind):
+    """Anyone can have an ECHO, by probing."""
+    heard("switch", SEAL.close(A_JOIN))
+    heard("stranger", SEAL.close(PROBE.pack(kind=kind, job=1)))
+    assert [heard("stranger", A_SEGMENT), heard("switch", A_SEGMENT)] == [b"", A_SEGMENT]
+
+
+def test_a_stranger_with_an_echo_does_not_keep_acks_from_a_worker(heard):
+    heard("switch", SEAL.close(A_PATCH))
+    heard("stranger", SEAL.close(PROBE.pack(kind=Kind.ECHO, job=1)))
+    assert heard("switch", ack := ACK.pack(kind=Kind.ACK, job=1)) == ack
+
+
 def test_a_message_without_its_seal_is_named_once(heard, caplog):
     with caplog.at_level(logging.WARNING):
         assert [heard("switch", A_PATCH), heard("switch", A_JOIN)] == [b"", b""]
     assert caplog.text.count("the same OLAF_SECRET") == 1
+
+
+@pytest.mark.parametrize(
+    ("has_tls", "ip", "warns"),
+    [(True, "10.0.0.1", True), (True, "127.0.0.1", False), (False, "10.0.0.1", False)],
+)
+def test_tls_without_a_secret_warns_beyond_loopback(
+    monkeypatch, caplog, make_tls, has_tls, ip, warns
+):
+    monkeypatch.setattr("olaf_core.sealed_udp.UdpSocket", lambda _: None)
+    for variable, path in make_tls().items() if has_tls else ():
+        monkeypatch.setenv(variable, path)
+    with caplog.at_level(logging.WARNING):
+        open_socket((ip, 1), plan_of().jobs[0])
+    assert ("set OLAF_SECRET" in caplog.text) == warns
 
 
 @pytest.mark.parametrize("mtu", [576, 591, 604, 605, 1280, 1359, 1372, 1373, 1500])

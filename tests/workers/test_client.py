@@ -10,6 +10,7 @@ import pytest
 from olaf.launch.ports import free_ports
 from olaf_core.checkpoint import Checkpoint
 from olaf_core.clock import now_us
+from olaf_core.errors import InputError
 from olaf_core.experiment.files import validate
 from olaf_core.model import ModelShape
 from olaf_core.plan import loopback_sites, make_plan
@@ -34,7 +35,7 @@ def relay(udp, server, lock, worker, stop):
 
 
 @pytest.fixture
-def pair():
+def unstarted():
     experiment = validate({"topology": {"bottleneck": "10mbit"}}, "the test")
     with ExitStack() as stack:
         plan = make_plan(experiment, [SHAPE], loopback_sites(experiment, free_ports(stack)))
@@ -47,7 +48,14 @@ def pair():
         thread.start()
         stack.callback(thread.join)
         stack.callback(stop.set)
-        yield stack.enter_context(Client(plan, worker)), server
+        yield Client(plan, worker), server
+
+
+@pytest.fixture
+def pair(unstarted):
+    client, server = unstarted
+    with client:
+        yield client, server
 
 
 def until(is_done):
@@ -67,3 +75,9 @@ def test_while_the_caller_is_away_its_update_is_paced_out_and_new_versions_are_f
     until(lambda: server.checkpoint().env_steps == 7)
     assert (client.model().weights <= before).all()
     assert client.source == (9, server.trainer.history.newest.number)
+
+
+def test_a_catch_up_that_cannot_be_made_fails_the_caller(unstarted, monkeypatch):
+    monkeypatch.setenv("OLAF_TLS_KEY", __file__)
+    with unstarted[0] as client, pytest.raises(InputError, match="OLAF_TLS_CA"):
+        client.model()

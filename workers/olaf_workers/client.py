@@ -84,14 +84,15 @@ class Client:
         return self._source
 
     def is_ready(self) -> bool:
-        return self._is_current()
+        """Admitted, and with a model that is not far behind."""
+        return self._session.is_admitted and not self._session.follower.needs_catch_up(now_us())
 
     def wait_for_model(self, stop: Event) -> bool:
         """Until `model` would not block, or False if told to stop first."""
         deadline_s = time.monotonic() + _PATIENCE_S
         with self._lock:
             while not (stop.is_set() or self._await_answer(0.1)):
-                if self._is_current():  # In `sync`, the slowest worker may take any time.
+                if self.is_ready():  # In `sync`, the slowest worker may take any time.
                     deadline_s = time.monotonic() + _PATIENCE_S
                 elif time.monotonic() > deadline_s:
                     raise RunError(self._why_not_ready())
@@ -143,10 +144,7 @@ class Client:
             self._session.totals.add(env_steps, episodes, loss, moments)
 
     def _has_answer(self) -> bool:
-        return (self._is_current() and self._session.may_compute) or self._failure is not None
-
-    def _is_current(self) -> bool:
-        return self._session.is_admitted and not self._session.follower.needs_catch_up(now_us())
+        return (self.is_ready() and self._session.may_compute) or self._failure is not None
 
     def _await_answer(self, timeout_s: float) -> bool:
         if now_us() > self._attended_us + _FRESH_US:
@@ -168,7 +166,7 @@ class Client:
             for datagram, arrived_us in arrivals:
                 self._session.receive(datagram, arrived_us)
         except Exception as error:
-            self._failure = self._failure or error
+            self._fail(error)
         return bool(arrivals)
 
     def _send_what_is_due(self) -> None:
@@ -185,9 +183,13 @@ class Client:
                         self._exchange()
                         self._changed.notify_all()
         except Exception as error:
-            with self._lock:
-                self._failure = error
-                self._changed.notify_all()
+            self._fail(error)
+
+    def _fail(self, error: Exception) -> None:
+        """The caller's next call raises the first failure of any thread."""
+        with self._lock:
+            self._failure = self._failure or error
+            self._changed.notify_all()
 
     def _has_work(self) -> bool:
         """Waits until it may have."""
@@ -207,11 +209,14 @@ class Client:
 
     def _keep_catching_up(self) -> None:
         """On a thread of its own, since a fetch may be slow and patches keep coming."""
-        while not self._closing.is_set() and self._behind.wait():
-            self._behind.clear()
-            if self._needs_catch_up() and not self._closing.is_set():
-                self._catch_up()
-                self._closing.wait(CATCH_UP_EVERY_S)
+        try:
+            while not self._closing.is_set() and self._behind.wait():
+                self._behind.clear()
+                if self._needs_catch_up() and not self._closing.is_set():
+                    self._catch_up()
+                    self._closing.wait(CATCH_UP_EVERY_S)
+        except Exception as error:
+            self._fail(error)
 
     def _catch_up(self) -> None:
         # Catch-ups are rare, and gRPC logs to stderr when a server stops under an idle channel.
@@ -234,6 +239,9 @@ class Client:
             )
         if not self._session.is_admitted:
             return f"no heartbeat comes through {switch}; is the run over, or its controller down?"
-        if self._is_current():
+        if self.is_ready():
             return "the round has not ended, and `sync` waits for every worker of the cluster"
-        return "the server answers by UDP, but not over gRPC; is its TCP port open?"
+        return (
+            "the server answers by UDP, but not over gRPC; "
+            "is its TCP port open, and have both the same OLAF_TLS_ settings?"
+        )

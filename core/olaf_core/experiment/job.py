@@ -85,6 +85,16 @@ class ServerSettings(Settings):
     store_keep: int = Field(100, ge=1)
     """How many of the newest versions `store` keeps."""
 
+    @field_validator("store")
+    @classmethod
+    def _hold_no_keys(cls, store: str | None) -> str | None:
+        if store and {"@", "?"} & set(store.partition("://")[2]):
+            raise ValueError(
+                "the URL may hold no keys or options, since it is saved with the run; "
+                "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+            )
+        return store
+
 
 class Job(Settings):
     """One model, and the workers that train it."""

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xxhash
@@ -10,11 +10,8 @@ import xxhash
 from olaf_core.wire.codes import Kind
 from olaf_core.wire.layouts import BLOCK, PATCH, Message
 
-
-class ShardBlock(NamedTuple):
-    shard: int
-    scale: int
-    data: bytes
+ShardBlock = tuple[int, int, bytes]
+"""A shard's number, the scale at which to quantise it, and its block."""
 
 
 def _struct_of(dtype: np.dtype[Any]) -> struct.Struct:
@@ -26,9 +23,7 @@ _LAST_FIELDS = _struct_of(PATCH.dtype[["first_shard", "checksum"]])
 _BLOCK = _struct_of(BLOCK.dtype)
 
 
-def pack_patch(
-    blocks: Iterable[tuple[int, int, bytes]], max_bytes: int, **fields: int
-) -> Iterator[bytes]:
+def pack_patch(blocks: Iterable[ShardBlock], max_bytes: int, **fields: int) -> Iterator[bytes]:
     """Consecutive shards share a datagram while they fit. `fields` fill each one's headers."""
     head, version = PATCH.pack(kind=Kind.PATCH, **fields)[: -_LAST_FIELDS.size], fields["version"]
     body, first, following, room = b"", 0, 0, max_bytes - PATCH.size
@@ -44,8 +39,8 @@ def pack_patch(
         yield head + _LAST_FIELDS.pack(first, _checksum(body, version, first)) + body
 
 
-def unpack_patch(patch: Message, body: bytes) -> list[tuple[int, int, bytes]]:
-    """The blocks of one datagram, with the fields of `ShardBlock`; none if it was damaged."""
+def unpack_patch(patch: Message, body: bytes) -> list[ShardBlock]:
+    """The blocks of one datagram; none if it was damaged."""
     shard, end, blocks = patch.first_shard, 0, []
     if patch.checksum != _checksum(body, patch.version, shard):
         return []
