@@ -11,7 +11,7 @@ import typer
 
 from olaf.cli.changes import SHARED_KEYS, changes_of
 from olaf.cli.options import Json, Set, flag
-from olaf.launch.head_start import quick_imports
+from olaf.launch.forking.head_start import quick_imports
 from olaf_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -119,7 +119,8 @@ def _local_launcher(context: typer.Context) -> "Launcher":
 
 
 def _monitored(launcher: "Launcher") -> tuple["Launcher", list["Callback"]]:
-    from olaf.monitoring.judge import JudgeFigures, MonitoredLauncher
+    from olaf.monitoring.judge import JudgeFigures
+    from olaf.monitoring.launcher import MonitoredLauncher
 
     figures = JudgeFigures()
     return MonitoredLauncher(launcher, figures), [figures]

@@ -6,11 +6,12 @@ from pathlib import Path
 from olaf.launch.role import Role
 
 _LOG_LINES = 60
+_SIGNAL_NAMES = {int(each): each.name for each in signal.Signals}
 
 
 def fate_of(status: int) -> str:
     if status < 0:
-        return f"was killed by {signal.Signals(-status).name}"
+        return f"was killed by {_SIGNAL_NAMES.get(-status, f'signal {-status}')}"
     return "failed" if status else "was stopped"
 
 

@@ -10,10 +10,11 @@ from olaf_core.errors import RunError
 
 # Below the range from which kernels hand out ports to sockets that ask for none.
 _PORTS = range(12000, 32000)
+EVERY_ADDRESS = "0.0.0.0"
 
 
-def free_ports(stack: ExitStack) -> Iterator[int]:
-    """Each number is free for UDP and TCP, and stays reserved until `stack` closes.
+def free_ports(stack: ExitStack, ip: str = "127.0.0.1") -> Iterator[int]:
+    """Each number is free at `ip` for UDP and TCP, and stays reserved until `stack` closes.
 
     The reservation is a bound TCP socket that never listens. Another run fails to bind it, while
     our own gRPC server, which asks for SO_REUSEADDR, can.
@@ -22,9 +23,9 @@ def free_ports(stack: ExitStack) -> Iterator[int]:
     for port in chain(_PORTS[first:], _PORTS[:first]):
         reservation = stack.enter_context(socket.socket())
         try:
-            reservation.bind(("127.0.0.1", port))
+            reservation.bind((ip, port))
             with socket.socket(type=socket.SOCK_DGRAM) as probe:
-                probe.bind(("127.0.0.1", port))
+                probe.bind((ip, port))
         except OSError:
             reservation.close()
             continue

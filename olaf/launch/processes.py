@@ -14,11 +14,9 @@ from olaf.launch.forking.adoption import Child
 from olaf.launch.forking.client import ForkServer
 from olaf.launch.obituary import fate_of, obituary
 from olaf.launch.restarts import Restarts
-from olaf.launch.role import Role
+from olaf.launch.role import GRACE_S, WORKER_GRACE_S, Role
 from olaf_core.errors import RunError
 
-_WORKER_GRACE_S = 2
-_GRACE_S = 30  # A server may have a large checkpoint to write.
 _POLL_S = 0.002
 _BAD_INPUT = 2  # The role could not do its work at all.
 log = logging.getLogger(__name__)
@@ -67,17 +65,14 @@ class Processes:
             log.warning("%s. Training goes on, but %s", news.splitlines()[0], role.missed_as)
 
     def stop_workers(self, job: int) -> None:
-        """Their buffer goes after them, or they would complain of its absence."""
-        self._stop(lambda role: role.works_for == job and role.kind != "buffer", _WORKER_GRACE_S)
-        self._stop(lambda role: role.works_for == job, _WORKER_GRACE_S)
+        self._stop(lambda role: role.works_for == job and role.is_crew, WORKER_GRACE_S)
+        self._stop(lambda role: role.works_for == job, WORKER_GRACE_S)
 
     def close(self) -> None:
         try:
-            self._stop(
-                lambda role: role.works_for is not None and role.kind != "buffer", _WORKER_GRACE_S
-            )
+            self._stop(lambda role: role.is_crew, WORKER_GRACE_S)
         finally:
-            self._stop(lambda _: True, _GRACE_S)
+            self._stop(lambda _: True, GRACE_S)
 
     def _stop(self, is_chosen: Callable[[Role], bool], grace_s: float) -> None:
         chosen = [process for role, process in self._running if is_chosen(role)]

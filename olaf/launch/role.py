@@ -11,6 +11,8 @@ from olaf_core.plan import Plan
 
 OLAF = [sys.executable, "-P", "-m", "olaf"]
 Kind = Literal["switch", "controller", "server", "buffer", "worker", "generator", "other"]
+WORKER_GRACE_S = 2
+GRACE_S = 30  # A server may have a large checkpoint to write.
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,11 @@ class Role:
     missed_as: str | None = None
     """What a run loses without it, if the run can go on."""
     kind: Kind = "other"
+
+    @property
+    def is_crew(self) -> bool:
+        """A worker or a generator. They stop first, or they would complain of missing the rest."""
+        return self.works_for is not None and self.kind != "buffer"
 
 
 def role_command(role: str, plan_path: Path, *options: str) -> list[str]:

@@ -49,6 +49,7 @@ class _Server(socketserver.ThreadingTCPServer):
 
     allow_reuse_address = True
     daemon_threads = True
+    request_queue_size = 128  # Probes pile up while an env holds the GIL.
 
 
 def role_registry(role: str) -> CollectorRegistry:

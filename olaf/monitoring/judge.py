@@ -1,27 +1,19 @@
-"""The judge's metrics and health, and `olaf train --metrics`, whose own process is the judge."""
+"""The judge's metrics and health."""
 
 import math
-import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
 
 from prometheus_client.core import Metric
 
-from olaf.launch.launcher import Launcher, Roles
-from olaf.monitoring import targets
+from olaf.launch.launcher import Roles
 from olaf.monitoring.families import JOB, Families
 from olaf.monitoring.roles import endpoint
 from olaf.stored.run_folder import RunFolder
 from olaf.training.results import Progress
 from olaf_core import health
-from olaf_core.experiment import Experiment
-from olaf_core.plan import Plan
-from olaf_core.sites import Sites
 
-ADDRESS_VARIABLE = "OLAF_METRICS"
-_ANY_PORT = "127.0.0.1:0"
 _STUCK_S = 300  # A scheduler may take minutes to place or stop a role.
 _UNHEARD_S = 10
 
@@ -71,22 +63,3 @@ class JudgeFigures:
             gauge = Families({JOB: label}).gauge
             yield gauge("eval_reward", "The mean of the latest evaluation.", job.eval_reward)
             yield gauge("target_reward", "The evaluation that ends the job.", job.target_reward)
-
-
-@dataclass(frozen=True)
-class MonitoredLauncher:
-    """Every role serves on a free port of loopback, and names it in the run's folder."""
-
-    launcher: Launcher
-    judge: JudgeFigures
-
-    def sites(self, experiment: Experiment, stack: ExitStack) -> Sites:
-        return self.launcher.sites(experiment, stack)
-
-    def start(self, plan: Plan, folder: RunFolder, stack: ExitStack) -> Roles:
-        targets.withdraw_all(folder.path)
-        stack.callback(targets.withdraw_all, folder.path)
-        self.judge.serve(_ANY_PORT, folder, stack)
-        os.environ[ADDRESS_VARIABLE] = _ANY_PORT
-        stack.callback(os.environ.pop, ADDRESS_VARIABLE, None)
-        return self.judge.between(self.launcher.start(plan, folder, stack))

@@ -114,7 +114,7 @@ class Pod:
 
     def passes(self, probe):
         """Whether every container does, as the kubelet on the node sees it."""
-        return all(self._ask(**c[probe]["httpGet"])[0] == 200 for c in self.spec["containers"])
+        return all(self._passes(container[probe]) for container in self.spec["containers"])
 
     def samples(self, name):
         (container,) = (c for c in self.spec["containers"] if c["name"] == name)
@@ -136,6 +136,12 @@ class Pod:
     def _may_end(self, process):
         with suppress(ValueError):
             self._cluster.network.lasting.remove(process)
+
+    def _passes(self, probe):
+        if "httpGet" in probe:
+            return self._ask(**probe["httpGet"])[0] == 200
+        with _socket_of(self._cluster.node) as kubelet:
+            return kubelet.connect_ex((self.ip, probe["tcpSocket"]["port"])) == 0
 
     def _ask(self, path, port):
         connection = HTTPConnection(self.ip, port)

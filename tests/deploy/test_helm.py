@@ -204,6 +204,21 @@ def test_every_container_is_confined_bounded_and_given_the_secrets(everything):
         assert len(set(ports)) == len({c["name"] for c in pod["containers"]})
 
 
+def test_an_upgrade_needs_no_room_for_old_and_new_pods_at_once(everything):
+    strategies = [each["spec"].get("strategy") for each in of_kind(everything, "Deployment")]
+    assert strategies == [{"type": "Recreate"}] * 4
+
+
+def test_no_probe_ends_a_slow_env_before_its_hang_timeout(everything):
+    asking = {
+        container["command"][-1]: container["livenessProbe"].get("httpGet", {}).get("path")
+        for each in of_kind(everything, *WORKLOADS)
+        for container in each["spec"]["template"]["spec"]["containers"]
+    }
+    assert (asking.pop("worker"), asking.pop("generator")) == (None, None)
+    assert set(asking.values()) == {"/healthz"}
+
+
 def test_only_generators_go_on_spot_nodes_and_only_workers_on_trainers(everything):
     def tolerating(key):
         return {

@@ -1,5 +1,6 @@
 """Which roles a plan has, which of them come back, and what a run's figures make of that."""
 
+import sys
 from collections import Counter
 from contextlib import ExitStack
 
@@ -28,6 +29,10 @@ def supervise(role, folder):
     [
         ("worker", "kill -KILL $$", 1 + MAX_RESTARTS, "was killed by SIGKILL"),
         ("other", "kill -KILL $$", 1, "was killed by SIGKILL"),
+        pytest.param(
+            *("other", "kill -40 $$", 1, "was killed by signal 40"),
+            marks=pytest.mark.skipif(sys.platform != "linux", reason="no real-time signals"),
+        ),
         ("worker", "exit 1", 1, "failed"),
     ],
 )

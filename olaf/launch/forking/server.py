@@ -13,6 +13,7 @@ import signal
 import sys
 import traceback
 from contextlib import suppress
+from pathlib import Path
 from typing import NoReturn, TypedDict
 
 from setproctitle import setproctitle
@@ -57,13 +58,18 @@ def serve() -> NoReturn:
 
 def serve_as_clone(stdin: int, stdout: int) -> NoReturn:
     """First sheds what a fresh interpreter would not have."""
-    os.dup2(stdin, _STDIN)
-    os.dup2(stdout, _STDOUT)
-    os.dup2(os.open(os.devnull, os.O_WRONLY), _STDERR)
-    os.closerange(_STDERR + 1, os.sysconf("SC_OPEN_MAX"))
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    sys.stdin = open(_STDIN, closefd=False)  # noqa: SIM115
-    serve()
+    try:
+        os.dup2(stdin, _STDIN)
+        os.dup2(stdout, _STDOUT)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), _STDERR)
+        # Not up to the limit: some Pythons close one by one, and a container's may be a billion.
+        highest = max(int(path.name) for path in Path("/proc/self/fd").iterdir())
+        os.closerange(_STDERR + 1, highest + 1)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        sys.stdin = open(_STDIN, closefd=False)  # noqa: SIM115
+        serve()
+    finally:
+        os._exit(0)  # Or an early Ctrl-C would send it back into the launcher's code.
 
 
 def _be_role(command: list[str], log: str) -> NoReturn:

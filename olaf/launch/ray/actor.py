@@ -66,7 +66,7 @@ class RoleActor:
         ip = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
         metrics = None
         if cargo.wants_metrics:
-            metrics = f"{ip}:{next(free_ports(self._reservations))}"
+            metrics = f"{ip}:{next(free_ports(self._reservations, ip))}"
             command = [*command, f"--metrics={metrics}"]
         self._folder = Path(tempfile.gettempdir(), folder_name)
         self._folder.mkdir(mode=0o700, exist_ok=True)

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import ray
 
+from olaf.launch.environment import wants_metrics
 from olaf.launch.ray.actor import MODULES, PLAN, Cargo
-from olaf.monitoring.judge import ADDRESS_VARIABLE
 from olaf_core.errors import InputError
 from olaf_core.experiment import Experiment
 from olaf_core.plan import Plan
@@ -36,7 +36,7 @@ def cargo_of(plan: Plan, plan_path: Path, modules: dict[str, bytes]) -> Cargo:
         home_module_path=os.pathsep.join(map(str, sys.path)),
         plan_path=str(plan_path.resolve()),
         files=modules | plan_files(plan),
-        wants_metrics=bool(os.environ.get(ADDRESS_VARIABLE)),
+        wants_metrics=wants_metrics(),
     )
 
 

@@ -9,7 +9,7 @@ import ray
 from ray.util.placement_group import PlacementGroup, placement_group, remove_placement_group
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from olaf.launch.ports import free_ports
+from olaf.launch.ports import EVERY_ADDRESS, free_ports
 from olaf.launch.ray import placement
 from olaf.launch.ray.placement import Node, Resources
 from olaf.launch.role import Role
@@ -49,7 +49,7 @@ class Cluster:
         self._hub = placement.choose_hub(experiment, nodes, self._home)
         placement.check_fit(experiment, nodes, self._home, self._hub)
         self._reserve(self._home, placement.home_needs(experiment), "servers")
-        self._server_ports = list(itertools.islice(free_ports(stack), len(experiment.jobs)))
+        self._server_ports = _node_ports(len(experiment.jobs), stack)
         self._settle_hub()
 
     def options(self, role: Role) -> Options:
@@ -141,4 +141,9 @@ def _pinned_to(node: Node) -> Options:
 
 def _some_free_ports(count: int) -> list[int]:
     with ExitStack() as stack:
-        return list(itertools.islice(free_ports(stack), count))
+        return _node_ports(count, stack)
+
+
+def _node_ports(count: int, stack: ExitStack) -> list[int]:
+    """Ray's own workers listen in our range too, and may do so on the node's address alone."""
+    return list(itertools.islice(free_ports(stack, EVERY_ADDRESS), count))

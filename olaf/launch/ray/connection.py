@@ -1,7 +1,6 @@
 """Joins a Ray cluster, or starts a private one that stays on loopback and calls nobody."""
 
 import logging
-import os
 import secrets
 import signal
 import socket
@@ -16,6 +15,7 @@ from ray._private import ray_constants, worker
 from ray._private.node import Node
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
+from olaf.launch.environment import setting
 from olaf_core.errors import InputError, RunError
 
 _CONNECT_S = 5
@@ -43,7 +43,7 @@ def join_cluster(address: str, stack: ExitStack) -> None:
 def start_private(stack: ExitStack) -> None:
     folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="olaf-"))
     # With a token of its own, Ray lets no other user in, and writes none to the home folder.
-    stack.enter_context(_setting(_PRIVATE_ENVIRONMENT | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}))
+    stack.enter_context(setting(_PRIVATE_ENVIRONMENT | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}))
     AuthenticationTokenLoader.instance().reset_cache()
     stack.callback(AuthenticationTokenLoader.instance().reset_cache)
     try:
@@ -111,15 +111,3 @@ def _replacing(owner: object, name: str, value: object) -> Iterator[None]:
         yield
     finally:
         setattr(owner, name, before)
-
-
-@contextmanager
-def _setting(variables: dict[str, str]) -> Iterator[None]:
-    before = {name: os.environ[name] for name in variables if name in os.environ}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name in variables:
-            os.environ.pop(name, None)
-        os.environ.update(before)

@@ -12,16 +12,20 @@ from olaf.launch.ray.cluster import Cluster, OneMachine
 from olaf.launch.ray.remote import End, RemoteRole
 from olaf.launch.ray.scaler import Scaler
 from olaf.launch.restarts import MAX_RESTARTS, Restarts
-from olaf.launch.role import Role, generator_role, network_roles, training_roles
+from olaf.launch.role import (
+    GRACE_S,
+    WORKER_GRACE_S,
+    Role,
+    generator_role,
+    network_roles,
+    training_roles,
+)
 from olaf.stored.run_folder import RunFolder
 from olaf_core.errors import RunError
 from olaf_core.plan import JobPlan, Plan
 
 _CHECK_EVERY_S = 0.1
-_WORKER_GRACE_S = 2
-_GRACE_S = 30  # A server may have a large checkpoint to write.
 _ANSWER_S = 5
-_FLOATING = ("worker", "generator")
 log = logging.getLogger(__name__)
 
 
@@ -70,14 +74,14 @@ class RayRoles:
         self._done_jobs.add(job)
         if scaler := self._scalers.pop(job, None):
             scaler.close()
-        self._dismiss(lambda role: role.works_for == job, _WORKER_GRACE_S)
+        self._dismiss(lambda role: role.works_for == job, WORKER_GRACE_S)
 
     def close(self) -> None:
         self._close_scalers()
         try:
-            self._stop(lambda role: role.kind in _FLOATING, _WORKER_GRACE_S)
+            self._stop(lambda role: role.is_crew, WORKER_GRACE_S)
         finally:
-            self._stop(lambda _: True, _GRACE_S)
+            self._stop(lambda _: True, GRACE_S)
 
     def _add(self, role: Role) -> None:
         options = self._nodes.options(role)
@@ -114,7 +118,7 @@ class RayRoles:
         self._close_scalers()
         for remote, _ in ends:
             self._remove(remote)
-        self._stop(lambda role: role.kind != "server", _WORKER_GRACE_S)
+        self._stop(lambda role: role.kind != "server", WORKER_GRACE_S)
         self._nodes.move_hub()
         self._plan = self._plan.model_copy(update={"sites": self._nodes.sites})
         self._plan.save(self._folder.plan)
@@ -147,7 +151,7 @@ class RayRoles:
         wanted, staff = scaler.generators(time.monotonic()), self._staff(job.number, "generator")
         staff.sort(key=lambda remote: not remote.is_running)
         if surplus := [remote.role for remote in staff[wanted:]]:
-            self._dismiss(surplus.__contains__, _WORKER_GRACE_S)
+            self._dismiss(surplus.__contains__, WORKER_GRACE_S)
         taken = {remote.role.name for remote in self._remotes}
         number, missing = 0, wanted - len(staff)
         while missing > 0:

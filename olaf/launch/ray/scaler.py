@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from statistics import fmean
 
-from olaf.launch.scaling import Load, Size, resized
+from olaf.launch.ray.scaling import Load, Size, resized
 from olaf_core.plan import JobPlan
 from olaf_workers.experience import Backlog, BufferUnreachableError, open_buffer
 from olaf_workers.experience.backend import Limits

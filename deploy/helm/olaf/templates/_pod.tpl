@@ -101,7 +101,12 @@ volumeMounts:
     timeoutSeconds: 10
     failureThreshold: 150
   livenessProbe:
+    {{- if has .role (list "worker" "generator") }}
+    # It ends by itself after `hang_timeout`, with a traceback. /healthz fails at half of that.
+    tcpSocket: { port: {{ $port }} }
+    {{- else }}
     httpGet: { path: /healthz, port: {{ $port }} }
+    {{- end }}
     periodSeconds: 20
     timeoutSeconds: 10
     failureThreshold: 3

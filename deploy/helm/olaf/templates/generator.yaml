@@ -10,6 +10,8 @@ spec:
   {{- if not .mostGenerators }}
   replicas: {{ .generators }}
   {{- end }}
+  # The old ones are of no use to a new run, and a rolling update would wait for spare room.
+  strategy: { type: Recreate }
   selector:
     matchLabels:
       {{- include "olaf.selector" $own | nindent 6 }}

@@ -3,7 +3,7 @@ from itertools import pairwise
 import pytest
 
 from olaf.launch.ray import scaler
-from olaf.launch.scaling import Load, Size, resized
+from olaf.launch.ray.scaling import Load, Size, resized
 from olaf_core.experiment.scaling import ScalingSettings
 from olaf_workers.experience import Backlog, BufferUnreachableError
 from tests.planned import plan_of

@@ -11,7 +11,7 @@ from olaf.launch.environment import ONE_THREAD
 @contextmanager
 def quick_imports() -> Iterator[None]:
     """numpy starts no threads, and the collector never looks at what is imported within."""
-    os.environ.update(ONE_THREAD.items() - os.environ.items())
+    os.environ.update(ONE_THREAD)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Or it reads every package's metadata.
     gc.disable()
     try:
