@@ -9,6 +9,7 @@ from olaf.launch.processes import Processes
 from olaf.launch.role import Role
 from olaf_controller import changes
 from olaf_controller.connection import Connection
+from olaf_controller.entries import planned_members
 from olaf_controller.plan_file import PlanFile
 from olaf_controller.role import Controller, run_controller
 from olaf_core.errors import InputError, RunError
@@ -50,6 +51,17 @@ def test_a_removed_worker_stays_out_while_the_controller_admits_others(path, ser
         eventually(lambda: admitted(path) == [1, 2, 3, 4, 6])
         change(path, lambda plan: changes.readmit_worker(plan, 1, 5))
         eventually(lambda: admitted(path) == [1, 2, 3, 4, 5, 6])
+
+
+def test_workers_that_are_shut_out_or_forgotten_leave_the_switch(bench, path, server):
+    server.members = [joiner(5), joiner(6)]
+    with controller(path):
+        eventually(lambda: admitted(path) == [1, 2, 3, 4, 5, 6])
+        rogue = planned_members(bench.plan)[1].model_copy(update={"is_shut_out": True})
+        server.members = [rogue, joiner(6), joiner(7).model_copy(update={"port": 512})]
+        eventually(lambda: admitted(path) == [1, 3, 4, 6])
+        (job,) = surveyed(path).jobs.values()
+        assert job.workers[1].state == "shut out"
 
 
 def test_a_restarted_switch_gets_a_newer_epoch_and_the_operators_changes(bench, path):

@@ -23,3 +23,10 @@ def test_a_child_is_seated_for_the_clusters_that_have_workers_anywhere_below_it(
         (1, 1): {FIRST_SWITCH + 2: 1},
         (1, 2): {FIRST_SWITCH + 3: 2},
     }
+
+
+def test_a_newcomer_keeps_its_seat_when_one_before_it_is_forgotten():
+    plan = plan_of(jobs=[{"clusters": 1, "workers": 1}])
+    [planned] = planned_members(plan)
+    second = planned.model_copy(update={"number": 3, "seat": 2})
+    assert seating(plan, "s1", [planned, second], [planned, second]) == {(1, 1): {1: 1, 3: 4}}

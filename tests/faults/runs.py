@@ -23,7 +23,7 @@ ENVIRONMENT = os.environ | {
     "PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[2]), *sys.path]),
     "OMP_NUM_THREADS": "1",
 }
-_PATIENCE_S = 120
+_PATIENCE_S = 400  # Only there to end a test that has failed, however busy the machine is.
 
 
 class HeldRun:
@@ -150,7 +150,7 @@ class HeldRun:
         assert not self.folder.summary.exists() or not self.summary()["reached_target"]
         held = self.status()
         self._hold.unlink()
-        assert self.process.wait(10 * _PATIENCE_S) == 0, self.said
+        assert self.process.wait(2 * _PATIENCE_S) == 0, self.said
         summary = self.summary()
         (job,) = summary["jobs"].values()
         assert summary["reached_target"]

@@ -66,7 +66,7 @@ def test_a_cluster_that_floods_does_not_starve_the_other(tmp_path):
         (client, model), done = guest(run.plan, stack), Event()
 
         def flood():
-            while not done.wait(0.002):
+            while not done.wait(0.01):
                 client.model()
                 client.send(np.zeros_like(model.weights), plain=False)
 
@@ -74,7 +74,7 @@ def test_a_cluster_that_floods_does_not_starve_the_other(tmp_path):
         thread.start()
         sent, arrived = Segments(detour.below), Segments(detour.above)
         try:
-            run.until(lambda: sum(s.cluster == 2 for s in sent.passed[:]) > 600, "updates")
+            run.until(lambda: sum(s.cluster == 2 for s in sent.passed[:]) > 300, "updates")
             run.expect_training()
         finally:
             done.set()

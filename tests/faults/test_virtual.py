@@ -213,6 +213,12 @@ def test_nothing_is_applied_twice_under_loss_duplication_and_reordering():
     assert ledger.applied.max() == 1
 
 
+def test_workers_that_put_no_checksum_on_anything_join_report_and_train(monkeypatch):
+    for module in ("session", "totals"):
+        monkeypatch.setattr(f"olaf_workers.{module}.with_checksum", lambda datagram, _: datagram)
+    assert_converged_and_in_step(simulated().run(2))
+
+
 def scaled(factors):
     def learn(sim, number, model):
         factor = factors.get(number, 1) if sim.now_us > 300_000 else 1
