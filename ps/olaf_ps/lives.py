@@ -12,7 +12,7 @@ from olaf_core.checkpoint import Checkpoint
 from olaf_core.model import Moments
 from olaf_core.status import WorkerStatus
 from olaf_core.wire.layouts import Message
-from olaf_core.wire.serial import ahead
+from olaf_core.wire.serial import ahead, unwrap
 
 _ENDED_KEPT = 256
 
@@ -89,11 +89,12 @@ class Lives:
         known = [value for value in figures if math.isfinite(value)]
         return fmean(known) if known else None
 
-    def statuses(self) -> tuple[WorkerStatus, ...]:
+    def statuses(self, newest_version: int) -> tuple[WorkerStatus, ...]:
         return tuple(
             WorkerStatus(
                 **life.report._asdict()
-                | {"reward": life.report.reward if math.isfinite(life.report.reward) else None},
+                | {"reward": life.report.reward if math.isfinite(life.report.reward) else None}
+                | {"version": unwrap(life.report.version, newest_version)},
                 number=number,
                 hashes_matched=life.hashes[True],
                 hashes_mismatched=life.hashes[False],

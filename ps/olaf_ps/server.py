@@ -126,16 +126,16 @@ class ParameterServer:
 
     def status(self, now_us: int) -> ServerStatus:
         now_us = now_us if self._finished_us is None else self._finished_us
-        lives = self.roster.lives
+        lives, version = self.roster.lives, self.trainer.history.newest.number
         return ServerStatus(
-            version=self.trainer.history.newest.number,
+            version=version,
             env_steps=lives.env_steps,
             episodes=lives.episodes,
             reward=lives.mean_of("reward"),
             loss=lives.mean_of("loss"),
             counts=dict(sorted(self.counts.items())),
             clusters=self._ages.statuses(now_us),
-            workers=lives.statuses(),
+            workers=lives.statuses(version),
             is_finished=self._finished_us is not None,
             shut_out=self.roster.offenders(),
             checkpoint_fault=self.checkpoint_fault,

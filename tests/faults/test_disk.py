@@ -5,7 +5,8 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import closing, suppress
+import time
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import pytest
@@ -24,14 +25,14 @@ def started(run):
     """Returns the path of its checkpoint, once that has had some training."""
     run.start().expect_training([1, 2])
     path = run.folder.last_checkpoint(run.experiment.jobs[0])
-    run.until(lambda: Checkpoint.load(path).env_steps > 4000, "a checkpoint")
+    run.until(lambda: Checkpoint.load(path).env_steps > 2000, "a checkpoint")
     return path
 
 
 def resume_and_finish(run, path):
     saved = Checkpoint.load(path)
     assert saved.mean_square.any()
-    assert saved.moments.count > 4000
+    assert saved.moments.count > 2000
     run.start("--resume")
     with closing(ServerClient(run.plan.sites.servers[0].grpc)) as server:
         resumed = run.until(server.checkpoint, "the server")
@@ -46,27 +47,35 @@ def resume_and_finish(run, path):
     assert live_history(run.folder.path)
 
 
+def catch_in_mid_write(run, draft, stack):
+    """Puts a pipe in the draft's place, and reads only a little, so that the writer is stuck."""
+    pipes = []
+
+    def has_begun():
+        with suppress(FileExistsError, FileNotFoundError):
+            os.mkfifo(draft)  # Again, if the write before has cleared it away.
+            pipes.append(os.open(draft, os.O_RDONLY | os.O_NONBLOCK))
+            stack.callback(os.close, pipes[-1])
+        with suppress(BlockingIOError):
+            return pipes and os.read(pipes[-1], 100)
+
+    run.until(has_begun, "a checkpoint to begin")
+
+
 def test_a_run_that_is_killed_in_mid_checkpoint_resumes_from_the_one_before(tmp_path):
     with HeldRun(tmp_path, workers=1) as run:
         path = started(run)
         pids = [run.process.pid, *run.pids().values()]
         draft = path.with_name(f".last.{run.pids()['server']}.safetensors")
-
-        def is_a_pipe():  # In which the writer stays stuck half way.
-            with suppress(FileExistsError):
-                os.mkfifo(draft)
-            return draft.is_fifo()
-
-        run.until(is_a_pipe, "a pipe")
-        with draft.open("rb", buffering=0) as pipe:
-            assert pipe.read(100)
+        with ExitStack() as stack:
+            catch_in_mid_write(run, draft, stack)
             before = path.read_bytes()
             run.expect_training([1, 2])
             for pid in pids:
                 os.kill(pid, signal.SIGKILL)
             run.process.wait()
             while any(map(is_running, pids)):
-                pass
+                time.sleep(0.01)
         assert (path.read_bytes(), draft.exists()) == (before, True)
         resume_and_finish(run, path)
 

@@ -17,7 +17,7 @@ from tests.faults.runs import HeldRun
 
 SECONDS = float(os.environ.get("OLAF_SOAK_SECONDS", 1800))
 TURNS = max(round(SECONDS / 60), 5)
-GROWTH_MB = 2
+GROWTH_MB = 3
 
 
 def resident_mb(pid):

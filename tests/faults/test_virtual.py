@@ -280,7 +280,7 @@ def test_every_number_and_clock_wraps_in_mid_run(monkeypatch):
     assert_converged_and_in_step(sim.run(2.5))
     status = sim.status()
     assert (status.env_steps, status.episodes) == (15, 3 * (2**31 - 1))
-    assert status.version > 2**32 + 50
+    assert status.version == status.workers[0].version > 2**32 + 50
     assert 50 < switch.register("read_ptr").read(0) < 10_000
     assert sim.server.roster.named_us[1] > 2**48 + 2e6
     assert (sim.count("waiting"), sim.count("dropped_silent"), sim.count("timeouts")) == (0, 0, 0)
