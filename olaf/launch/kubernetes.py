@@ -5,6 +5,7 @@ Every pod works out the same plan for itself, and so none waits for another.
 """
 
 import argparse
+import hashlib
 import json
 import socket
 import sys
@@ -32,7 +33,7 @@ _LOOKUPS = 30
 
 def pod_sites(experiment: Experiment, release: str, pod: str) -> Sites:
     """Only the switch's own pod sees anything else: it cannot bind its Service's address."""
-    server, switch = (_service_ip(f"{release}-{name}") for name in ("server", "switch"))
+    server, switch = _fixed_ips(release)
     sites = two_sites(experiment, server=server, switch=switch, listen=_ANYWHERE)
     root = sites.switches[ROOT]
     if pod == "switch":
@@ -42,6 +43,11 @@ def pod_sites(experiment: Experiment, release: str, pod: str) -> Sites:
         for number, (job, site) in enumerate(zip(experiment.jobs, sites.servers, strict=True), 1)
     )
     return sites.model_copy(update={"switches": {ROOT: root}, "servers": servers})
+
+
+def run_id_of(charted_id: str, release: str) -> str:
+    """The chart gives a second install the same id, but the cluster gives it new Services."""
+    return hashlib.sha256(" ".join([charted_id, *_fixed_ips(release)]).encode()).hexdigest()[:16]
 
 
 def check_reading(experiment: Experiment, charted: list[dict[str, Any]]) -> None:
@@ -81,6 +87,10 @@ def _with_buffer(site: ServerSite, service: str) -> ServerSite:
     return site.model_copy(update=buffer)
 
 
+def _fixed_ips(release: str) -> list[str]:
+    return [_service_ip(f"{release}-{name}") for name in ("server", "switch")]
+
+
 def _service_ip(name: str) -> str:
     """The cluster's DNS may not know a new Service yet."""
     for _ in range(_LOOKUPS):
@@ -101,7 +111,8 @@ def main(arguments: list[str]) -> None:
     experiment = layered(Path(given.experiment), {})
     check_reading(experiment, json.loads(given.jobs))
     sites = pod_sites(experiment, given.release, given.pod)
-    write_plan(experiment, RunFolder(Path(given.out)), sites, given.run_id, given.pod)
+    run_id = run_id_of(given.run_id, given.release)
+    write_plan(experiment, RunFolder(Path(given.out)), sites, run_id, given.pod)
 
 
 if __name__ == "__main__":

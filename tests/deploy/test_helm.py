@@ -135,6 +135,12 @@ def test_a_new_server_pod_keeps_the_checkpoints_even_of_a_finished_run(tmp_path,
     assert len(names) == 2
 
 
+def test_a_second_install_of_the_same_file_is_another_run(everything, tmp_path, monkeypatch):
+    first = planned(everything, "worker", tmp_path, monkeypatch)
+    monkeypatch.setitem(SERVICE_IPS, "run-switch", "10.96.7.7")
+    assert planned(everything, "worker", tmp_path, monkeypatch).run_id != first.run_id
+
+
 @pytest.mark.parametrize(
     "text",
     [
