@@ -15,6 +15,7 @@ from olaf.stored.run_folder import RunFolder
 from olaf.training.alarms import FaultAlarm
 from olaf.training.layout import Layout
 from olaf.training.results import Progress, Summary, summarise
+from olaf.training.retuning import as_trained
 from olaf.training.stalls import StallAlarm
 from olaf.training.tensorboard import EventFiles
 from olaf.training.watch import Watch
@@ -66,7 +67,7 @@ def launch(
     for job in experiment.jobs:
         check_importable(job)
     with explaining_full_disk(Path(layout.out or "runs")), ExitStack() as stack:
-        plan, folder = layout.write(*prepare(experiment), launcher, stack)
+        plan, folder = layout.write(*prepare(as_trained(experiment, layout)), launcher, stack)
         try:
             return run.follow(plan, folder, launcher.start(plan, folder, stack), stack)
         except KeyboardInterrupt:
