@@ -46,6 +46,7 @@ def plan(
     from olaf.launch.addresses import read_sites, two_sites
     from olaf.launch.by_hand import ByHand, commands
     from olaf.training.layout import Layout
+    from olaf.training.retuning import as_trained
 
     experiment = layered(config, {})
     if server and not sites:
@@ -59,6 +60,7 @@ def plan(
         return
     with ExitStack() as stack:
         layout = Layout(out, resume, program)
+        experiment = as_trained(experiment, layout)
         written, folder = layout.write(*prepare(experiment), ByHand(places), stack)
     print(f"wrote {folder.plan}; start its roles, in any order:")
     print(*commands(written, folder.plan), sep="\n")

@@ -5,8 +5,9 @@ import json
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from importlib.metadata import version
+from operator import getitem
 from pathlib import Path
 from typing import Any, get_args
 
@@ -16,7 +17,7 @@ from olaf.compare.results import Point, Values
 from olaf.compare.wording import assignment
 from olaf.experiments.configuration import layered_over, nested
 from olaf.sim.run import plan_for
-from olaf_core.experiment import Experiment
+from olaf_core.experiment import Experiment, Job
 from olaf_core.experiment.comparison import ComparisonSettings, ContenderSettings
 from olaf_core.experiment.files import Table
 from olaf_core.experiment.queue import Mode
@@ -25,6 +26,9 @@ from olaf_core.program import Program
 
 _PERIOD = "queue.period"
 _MULTIPLE = re.compile(r"(\d*\.?\d+)x")
+# A job's keys that came after the first release. They count only if they are not at their
+# defaults, or no run of an older comparison would be known again.
+_LATER_KEYS = ("generators", "device", "generation", "buffer", "scaling", "server.store_keep")
 
 
 @dataclass(frozen=True)
@@ -36,8 +40,8 @@ class Setup:
 
     @property
     def key(self) -> str:
-        parts = [_release(), _digest(self.program), self.experiment]
-        return digest_of(parts)
+        jobs = [_without(job, _later_defaults()) for job in self.experiment["jobs"]]
+        return digest_of([_release(), _digest(self.program), self.experiment | {"jobs": jobs}])
 
 
 @dataclass(frozen=True)
@@ -109,6 +113,24 @@ def choices_of(
 
 def digest_of(parts: object) -> str:
     return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True).encode())[:20]
+
+
+def _without(table: Table, defaults: Table) -> Table:
+    """Less the values that `defaults` has, by dotted key."""
+    kept = dict(table)
+    for path, default in defaults.items():
+        key, _, inner = path.partition(".")
+        if inner:
+            kept[key] = _without(kept[key], {inner: default})
+        elif kept[key] == default:
+            del kept[key]
+    return kept
+
+
+@cache
+def _later_defaults() -> Table:
+    job = Job().model_dump(mode="json", exclude_none=True)
+    return {path: reduce(getitem, path.split("."), job) for path in _LATER_KEYS}
 
 
 @cache

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import tomli_w
@@ -17,6 +17,7 @@ from olaf_core.files import replacing
 @dataclass(frozen=True)
 class ComparisonFolder:
     path: Path
+    _read: dict[str, Run] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
     def summary(self) -> Path:
@@ -68,11 +69,14 @@ class ComparisonFolder:
             draft.write_text("\n".join(map(_pin, pins)), encoding="utf-8")
 
     def run(self, key: str) -> Run | None:
-        path = self.runs / f"{key}.json"
-        return read_record(path, Run) if path.exists() else None
+        """Its file is read once."""
+        if key not in self._read and (path := self.runs / f"{key}.json").exists():
+            self._read[key] = read_record(path, Run)
+        return self._read.get(key)
 
     def save_run(self, key: str, run: Run) -> None:
         write_record(self.runs / f"{key}.json", run)
+        self._read.pop(key, None)
         for path in (self.output(key), self.log(key)):
             path.unlink(missing_ok=True)
 

@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from olaf_core.errors import InputError
 from olaf_core.model import Floats
 
+FORMAT = 1
+
 
 class Parameters:
     """The trainable parameters are shared. The rest is fixed, and is copied once, from a file."""
@@ -40,11 +42,13 @@ class Parameters:
 
     def save_layout(self, path: Path) -> None:
         fixed = {name: tensor.detach().cpu() for name, tensor in self._fixed().items()}
-        torch.save({"format": 1, "layout": self._layout(), "fixed": fixed}, path)
+        torch.save({"format": FORMAT, "layout": self._layout(), "fixed": fixed}, path)
 
     def adopt_layout(self, path: Path) -> None:
         """Refuses a module that is not laid out like the saved one, and takes its fixed tensors."""
         saved = torch.load(path, weights_only=True)
+        if saved["format"] != FORMAT:
+            raise InputError(f"{path} has format {saved['format']}; upgrade OLAF to open it")
         # The order counts: it is all that says which of the flat weights is which.
         for ours, theirs in zip([*self._layout(), "no more"], [*saved["layout"], "no more"]):  # noqa: B905
             if ours != theirs:

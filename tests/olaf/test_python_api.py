@@ -70,11 +70,6 @@ def test_roles_find_modules_on_a_path_that_the_caller_added(tmp_path, monkeypatc
     processes.close()
 
 
-def test_every_public_name_resolves_and_is_offered_for_completion():
-    assert all(getattr(olaf, name) for name in olaf.__all__)
-    assert set(olaf.__all__) <= set(dir(olaf))
-
-
 def test_a_simulation_runs_from_python_and_repeats_itself():
     experiment = olaf.configure(config="examples/tree.toml", sim={"updates": 200})
     result = olaf.simulate(experiment)

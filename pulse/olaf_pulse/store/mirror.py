@@ -115,7 +115,7 @@ class Mirror:
     def _adopt_files(self, version: Version) -> None:
         """The reader's own, such as a tokenizer. Those beside other weights are another model's."""
         ends = [end for link in self._store.links() for end in (link.base, link.result)]
-        known = {version.hash, *ends, *(each.hash for each in self._store.versions()[:1])}
+        known = {version.hash, *ends, (self._store.oldest() or version).hash}
         held, own = self._state / _HELD, self._state / _OWN
         own.mkdir(exist_ok=True)
         homes = [path for start, path in self._starts.items() if start in known]

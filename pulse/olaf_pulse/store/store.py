@@ -38,6 +38,9 @@ class Store:
         """The versions that are kept, oldest first."""
         return list(filter(None, map(self._read, self.numbers())))
 
+    def oldest(self) -> Version | None:
+        return next(filter(None, map(self._read, self.numbers())), None)
+
     def newest(self) -> Version | None:
         return next(filter(None, map(self._read, reversed(self._last_numbers()))), None)
 
