@@ -30,7 +30,9 @@ def _leaves_the_seed(table: dict[str, Any]) -> dict[str, Any]:
     return table
 
 
-def _lists_values(table: dict[str, Any]) -> dict[str, Any]:
+def _dotted_lists(given: Any) -> Any:
+    if not isinstance(table := dotted(given), dict):
+        return given
     for key, values in table.items():
         if not isinstance(values, list) or not values:
             raise ValueError(f"'{key}' needs a list of values, in [brackets]")
@@ -41,10 +43,7 @@ def _lists_values(table: dict[str, Any]) -> dict[str, Any]:
 
 Changes = Annotated[dict[str, JsonValue], BeforeValidator(dotted), AfterValidator(_leaves_the_seed)]
 Choices = Annotated[
-    dict[str, JsonValue],
-    BeforeValidator(dotted),
-    AfterValidator(_leaves_the_seed),
-    AfterValidator(_lists_values),
+    dict[str, list[JsonValue]], BeforeValidator(_dotted_lists), AfterValidator(_leaves_the_seed)
 ]
 Objective = Literal["seconds", "env_steps", "mean_reward", "aom_ms", "silence_ms", "loss"]
 
