@@ -2,11 +2,12 @@
 
 import argparse
 import os
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from benchmarks.against_sb3 import report, runs
-from benchmarks.against_sb3.results import FIRST_RUN, OLAF, Results, median_of
+from benchmarks.against_sb3.results import FIRST_RUN, OLAF, Results, Timing, median_of
 
 ENVS = ["CartPole-v1", "Acrobot-v1", "LunarLander-v3"]
 _LONGEST_S = 240
@@ -21,18 +22,24 @@ def measure(results: Results, env: str, seeds: list[int]) -> None:
         results.ensure(env, OLAF, seed, partial(runs.time_olaf, env, seed))
         run = partial(runs.time_sb3, "sb3-ours", env, seed, threads, _LONGEST_S)
         results.ensure(env, "sb3-ours", seed, run)
+        if not is_zoo_slower(results, env, seeds, than_s=0):
+            longest_s = max(timing.process_s for timing in results.of(env, "sb3-ours"))
+            results.ensure(env, "sb3-zoo", seed, zoo_run(results, env, seed, longest_s))
     to_beat_s = min(median_of(results.of(env, "sb3-ours")), _LONGEST_S)
-    measure_zoo(results, env, seeds, to_beat_s)
+    for seed in seeds:  # Again, if it was stopped sooner than that.
+        if not is_zoo_slower(results, env, seeds, to_beat_s):
+            results.ensure(env, "sb3-zoo", seed, zoo_run(results, env, seed, to_beat_s), to_beat_s)
 
 
-def measure_zoo(results: Results, env: str, seeds: list[int], limit_s: float) -> None:
-    """Until most seeds have outlasted the limit, since then so has the median."""
-    threads, over = best_threads(results, env, "sb3-zoo"), 0
-    for seed in seeds:
-        run = partial(runs.time_sb3, "sb3-zoo", env, seed, threads, limit_s)
-        over += results.ensure(env, "sb3-zoo", seed, run).confirmed_s is None
-        if 2 * over > len(seeds):
-            return
+def zoo_run(results: Results, env: str, seed: int, limit_s: float) -> Callable[[], Timing]:
+    threads = best_threads(results, env, "sb3-zoo")
+    return partial(runs.time_sb3, "sb3-zoo", env, seed, threads, limit_s)
+
+
+def is_zoo_slower(results: Results, env: str, seeds: list[int], than_s: float) -> bool:
+    """Once most seeds have been stopped, so has the median."""
+    stopped = [timing for timing in results.of(env, "sb3-zoo") if timing.confirmed_s is None]
+    return 2 * sum(timing.process_s >= than_s for timing in stopped) > len(seeds)
 
 
 def best_threads(results: Results, env: str, name: str) -> int:

@@ -39,22 +39,24 @@ class Results:
     def __init__(self, path: Path) -> None:
         self._path = path
         lines = path.read_text().splitlines() if path.exists() else []
-        self._records = [Record.model_validate_json(line) for line in lines]
+        records = (Record.model_validate_json(line) for line in lines)
+        self._timings = {(r.env, r.contender, r.seed): r.timing for r in records}
 
     def of(self, env: str, contender: str) -> list[Timing]:
-        return [r.timing for r in self._records if (r.env, r.contender) == (env, contender)]
+        return [timing for key, timing in self._timings.items() if key[:2] == (env, contender)]
 
-    def ensure(self, env: str, contender: str, seed: int, run: Callable[[], Timing]) -> Timing:
-        """Runs only what the file lacks."""
-        for record in self._records:
-            if (record.env, record.contender, record.seed) == (env, contender, seed):
-                return record.timing
-        record = Record(env=env, contender=contender, seed=seed, timing=run())
-        self._records.append(record)
-        with self._path.open("a") as file:
-            print(record.model_dump_json(exclude_none=True), file=file)
-        print(env, contender, seed, record.timing.model_dump_json(exclude_none=True), flush=True)
-        return record.timing
+    def ensure(
+        self, env: str, contender: str, seed: int, run: Callable[[], Timing], limit_s: float = 0
+    ) -> Timing:
+        """Runs only what the file lacks, or has only from a run that ended short of `limit_s`."""
+        timing = self._timings.get(key := (env, contender, seed))
+        if timing is None or (timing.confirmed_s is None and timing.process_s < limit_s):
+            self._timings[key] = timing = run()
+            record = Record(env=env, contender=contender, seed=seed, timing=timing)
+            with self._path.open("a") as file:
+                print(record.model_dump_json(exclude_none=True), file=file)
+            print(*key, timing.model_dump_json(exclude_none=True), flush=True)
+        return timing
 
 
 def median_of(timings: list[Timing], figure: str = "confirmed_s") -> float:
@@ -63,5 +65,5 @@ def median_of(timings: list[Timing], figure: str = "confirmed_s") -> float:
 
 
 def outlasted_s(timings: list[Timing]) -> float:
-    """What the median is known to exceed, when it is endless."""
+    """What every run that did not reach the target is known to exceed."""
     return min(timing.process_s for timing in timings if timing.confirmed_s is None)

@@ -38,12 +38,17 @@ def time_olaf(env: str, seed: int, *flags: str, **variables: str) -> Timing:
         process_s = time.time() - started_s
         if not done.stdout:
             sys.exit(done.stderr)
-        if not json.loads(done.stdout)["reached_target"]:
+        summary, job = json.loads(done.stdout), job_of(env)
+        if not summary["reached_target"]:
             return Timing(process_s=process_s)
-        passed = RunFolder(Path(out)).best_checkpoint(job_of(env))  # Written as it passes.
+        # It is written as it passes, unless that is in the closing evaluation at `max_steps`.
+        passed, ran_out = (
+            RunFolder(Path(out)).best_checkpoint(job),
+            summary["env_steps"] >= job.max_steps,
+        )
         return Timing(
             process_s=process_s,
-            confirmed_s=passed.stat().st_mtime - started_s,
+            confirmed_s=process_s if ran_out else passed.stat().st_mtime - started_s,
             env_steps=Checkpoint.load(passed).env_steps,
         )
 

@@ -37,7 +37,7 @@ Metrics = Annotated[
 Stay = Annotated[
     bool, typer.Option("--stay", help="Once the job is done, idle until stopped instead of ending.")
 ]
-_WORKER_NICENESS = 5
+_WORKER_NICENESS = 10
 _TERMINATED = 128 + signal.SIGTERM
 log = logging.getLogger(__name__)
 
@@ -148,7 +148,7 @@ def worker(
         raise InputError("give either --number or --index")
     loaded, number = Plan.load(plan), number if index is None else index + 1
     chosen = loaded.further_worker(job, cluster) if number is None else loaded.worker(job, number)
-    os.nice(_WORKER_NICENESS)  # Workers are always busy; a switch or server must not wait for them.
+    os.nice(_WORKER_NICENESS)  # They are always busy; no switch, server or judge must wait.
     stop, name = stop_event(), _numbered(f"j{chosen.job}w", chosen.number)
     try:
         with _monitored(metrics, plan, "worker", loaded.job(job).settings.label, name):

@@ -10,6 +10,8 @@ from olaf_core.experiment import Experiment, Job
 from olaf_core.experiment.files import Table, overlay, read_table, validate
 
 _TUNED = Path(str(files("olaf_core.experiment") / "tuned"))
+# Keys that only a run's own config.toml, which has every setting, is likely to hold together.
+_RESOLVED = {"algorithm", "env_args", "wrappers", "hang_timeout", "send", "sparse", "traffic"}
 
 
 def configure(
@@ -79,6 +81,8 @@ def _changed(table: Table, source: str, changes: Mapping[str, Table]) -> Table:
 
 def _tuned_for(job: Job) -> Table:
     """A tuned rate is Adam's for gradients, and would be far too low for anything else."""
+    if job.model_fields_set >= _RESOLVED:  # What it leaves out was unset, whatever is tuned now.
+        return {}
     table = tuned(job.env) if job.algorithm == "ppo" else {}
     if job.ppo.local_steps or job.server.optimiser == "sgd":
         table.get("server", {}).pop("learning_rate", None)
