@@ -26,7 +26,7 @@ async def read_credits(switch: Connection) -> Credits:
     credits_, timeouts = [
         {
             entry.index or 0: entry.data.packet_count
-            for entry in await switch.read([fy.P4CounterEntry(name)])
+            for entry in await switch.read([fy.P4CounterEntry(name)])  # type: ignore[list-item]
             if isinstance(entry, fy.P4CounterEntry) and entry.data
         }
         for name in names

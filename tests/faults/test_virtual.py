@@ -117,7 +117,7 @@ def test_a_header_that_leaps_ahead_stalls_nobody_and_lets_no_old_segment_in_agai
 
 def test_a_copy_whose_number_was_damaged_is_known_by_its_content():
     ledger = Ledger()
-    ledger.sim.up.mangle = lambda datagram: [datagram, *moved("seq", 1)(datagram)]
+    ledger.sim.up.mangle = lambda datagram: [datagram, *moved("seq", 32)(datagram)]
     assert ledger.heard_over(0.5) == {1, 2, 3, 4}
     assert ledger.applied.max() == 1
 
