@@ -13,6 +13,7 @@ from olaf.training.referee import SCREENING_EPISODES, CancelledError, Referee
 from olaf_core.checkpoint import Checkpoint
 from olaf_core.errors import RunError
 from olaf_core.experiment import Job
+from olaf_core.files import remove_drafts
 from olaf_core.server_api import ServerClient, ServerUnreachableError
 
 _REST_PER_WORK = 3  # Evaluation takes cores from the workers.
@@ -65,15 +66,13 @@ class Judge:
 
     def _run(self) -> None:
         try:
-            if self._best_path.exists():
-                best = Checkpoint.load(self._best_path)
-                self._best_reward = self._play(best, SCREENING_EPISODES)
+            self._recall_best()
             self._keep_judging()
             self._concluding.wait()
             if not (self.reached_target or self._is_closed):
                 self._rank(self._last_checkpoint())  # The last one has its chance too.
             if not (self.reached_target or self._is_closed):
-                self._take(self._play(Checkpoint.load(self._best_path), self._job.eval_episodes))
+                self._score_best()
             self.has_concluded = True
         except CancelledError:
             return
@@ -82,6 +81,15 @@ class Judge:
         finally:
             self._stepped_s = None
             self._referee.close()
+
+    def _recall_best(self) -> None:
+        """That of an earlier judge, which may have met the target with no later one to come."""
+        remove_drafts(self._best_path)
+        if self._best_path.exists():
+            model = Checkpoint.load(self._best_path).model
+            with self._playing():
+                self._best_reward = self._referee.assess(model, to_beat=-math.inf)
+            self._take(self._best_reward)
 
     def _keep_judging(self) -> None:
         rest_s, judged, born_s = 0.0, 0, time.monotonic()
@@ -126,9 +134,10 @@ class Judge:
     def _take(self, reward: float) -> None:
         self.latest_reward, self.reached_target = reward, self._referee.passes(reward)
 
-    def _play(self, checkpoint: Checkpoint, episodes: int) -> float:
+    def _score_best(self) -> None:
+        model = Checkpoint.load(self._best_path).model
         with self._playing():
-            return self._referee.score(checkpoint.model, episodes)
+            self._take(self._referee.score(model, self._job.eval_episodes))
 
     @contextmanager
     def _playing(self) -> Iterator[None]:

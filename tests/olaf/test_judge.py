@@ -74,3 +74,18 @@ def test_when_ranking_is_due_the_best_so_far_is_kept(played, monkeypatch, tmp_pa
 def test_the_last_checkpoint_is_waited_for_while_its_server_restarts(played, tmp_path):
     server = Server([None, None, 250])
     assert best_after(server, tmp_path / "best.safetensors", concludes_at_once=True) == 250
+
+
+def test_a_stored_best_that_meets_the_target_ends_the_job_with_no_new_checkpoint(played, tmp_path):
+    path, draft = tmp_path / "best.safetensors", tmp_path / ".best.77.safetensors"
+    Server([250]).checkpoint().save(path)
+    draft.touch()
+    assert best_after(Server([]), path) == 250
+    assert (played, draft.exists()) == ([250] * 108, False)
+
+
+def test_a_stored_best_that_falls_short_is_screened_in_full_and_kept(played, tmp_path):
+    path = tmp_path / "best.safetensors"
+    Server([90]).checkpoint().save(path)
+    assert best_after(Server([20]), path) == 90
+    assert played[:9] == [90] * 8 + [20]

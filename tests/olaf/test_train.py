@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -74,6 +75,15 @@ def test_a_folder_that_holds_a_run_is_not_overwritten(trained):
     result = olaf("train", "--out", trained[0])
     assert (result.returncode, "--resume" in result.stderr) == (2, True)
     assert summary_of(trained[0]) == before
+
+
+def test_resuming_a_run_whose_best_meets_the_target_ends_with_that_checkpoint(trained, tmp_path):
+    out = shutil.copytree(trained[0], tmp_path / "run")
+    best = out / "checkpoints/CartPole-v1/best.safetensors"
+    before = best.read_bytes()
+    result = olaf("train", "--resume", "--out", out, "--target-reward=100")
+    assert result.returncode == 0, result.stderr
+    assert best.read_bytes() == before
 
 
 def test_ctrl_c_saves_and_leaves_no_process_and_the_run_resumes(tmp_path):
