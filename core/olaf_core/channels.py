@@ -1,6 +1,7 @@
 """Opens the gRPC channels and ports of every role, with mutual TLS if the environment has keys."""
 
 import logging
+import os
 from collections.abc import Sequence
 
 import grpc
@@ -15,6 +16,9 @@ Options = Sequence[tuple[str, int | str]]
 _DIRECT = ("grpc.enable_http_proxy", 0)
 _BY_NAME = ("grpc.ssl_target_name_override", CERTIFIED_NAME)
 log = logging.getLogger(__name__)
+
+# gRPC reads this when it first opens anything. It would log every failed handshake and every stop.
+os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
 
 
 def open_channel(address: str, options: Options = ()) -> grpc.Channel:

@@ -42,7 +42,7 @@ def plan(
     from contextlib import ExitStack
 
     from olaf.experiments.configuration import layered
-    from olaf.experiments.preparation import prepare
+    from olaf.experiments.preparation import prepare, warn_of_no_scaling
     from olaf.launch.addresses import read_sites, two_sites
     from olaf.launch.by_hand import ByHand, commands
     from olaf.training.layout import Layout
@@ -62,6 +62,7 @@ def plan(
         layout = Layout(out, resume, program)
         experiment = as_trained(experiment, layout)
         written, folder = layout.write(*prepare(experiment), ByHand(places), stack)
+    warn_of_no_scaling(experiment)
     print(f"wrote {folder.plan}; start its roles, in any order:")
     print(*commands(written, folder.plan), sep="\n")
 

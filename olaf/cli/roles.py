@@ -1,5 +1,6 @@
 """`olaf role`: one role of a plan, in this process. Launchers start these, and so may you."""
 
+import errno
 import logging
 import os
 import signal
@@ -88,7 +89,14 @@ def switch(
         if trace and getattr(error, "filename", None) == str(trace):
             raise InputError(f"cannot write {trace}; check the path") from None
         cause = error.strerror if isinstance(error, OSError) else error
-        raise InputError(f"{cause}; is the plan's switch meant for this host?") from None
+        raise InputError(f"{cause}; {_question_about(error)}") from None
+
+
+def _question_about(error: BaseException) -> str:
+    """For a switch that cannot open a port."""
+    if errno.EADDRINUSE in (getattr(each, "errno", None) for each in (error, error.__cause__)):
+        return "is this switch running already?"
+    return "is the plan's switch meant for this host?"
 
 
 @app.command(epilog="Example: olaf role controller plan.json")

@@ -29,6 +29,19 @@ def warn_of_simulated_links(experiment: Experiment) -> None:
         log.warning("a live link ignores %s, which only `olaf sim` knows", " and ".join(keys))
 
 
+def warn_of_unused_buffers(experiment: Experiment) -> None:
+    for job in experiment.jobs:
+        if job.buffer.url and not job.generators:
+            log.warning("%s: buffer.url is ignored, since the job has no `generators`", job.label)
+
+
+def warn_of_no_scaling(experiment: Experiment) -> None:
+    for job in experiment.jobs:
+        if job.scaling.max_generators:
+            message = "%s: only --launcher ray and the Helm chart follow scaling.max_generators"
+            log.warning(message, job.label)
+
+
 def ensure_checkpoint(folder: RunFolder, job: Job, first: Model) -> None:
     """A server always starts from a checkpoint: the run's last one, or that of the first model."""
     path = folder.last_checkpoint(job)

@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
+from olaf.experiments.preparation import warn_of_no_scaling
+from olaf.launch.buffers import check_buffers
 from olaf.launch.forking.client import ForkServer
 from olaf.launch.ports import free_ports
 from olaf.launch.processes import start_processes
@@ -46,6 +48,8 @@ class LocalLauncher:
 
     def sites(self, experiment: Experiment, stack: ExitStack) -> Sites:
         check_room(experiment)
+        check_buffers(experiment)
+        warn_of_no_scaling(experiment)
         return loopback_sites(experiment, free_ports(stack))
 
     def roles(self, plan: Plan, plan_path: Path) -> list[Role]:

@@ -51,12 +51,14 @@ class Processes:
             self.start(role)
 
     def check(self) -> None:
-        """Starts a killed role again. Raises if one is lost that the run cannot do without."""
+        """Starts a killed or stopped role again. Raises if one is lost that the run needs."""
         for role, process in list(self._running):
             if (status := process.poll()) is None:
                 continue
             self._stop(role.__eq__, 0)
-            if status < 0 and self._restarts.grant(role, fate_of(status), time.monotonic()):
+            # Whoever stops a role that the run can do without may mean to run their own.
+            is_lost = status < 0 or (status == 0 and role.missed_as is None)
+            if is_lost and self._restarts.grant(role, fate_of(status), time.monotonic()):
                 self.start(role)
                 continue
             news = obituary(role, status, self._log_of(role.name), self._said_by(role))

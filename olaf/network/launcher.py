@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from olaf.experiments.configuration import layered
+from olaf.experiments.preparation import warn_of_no_scaling
 from olaf.launch.launcher import Roles
 from olaf.launch.processes import start_processes
 from olaf.launch.role import Role, training_roles
@@ -61,6 +62,7 @@ class NetworkLauncher:
             raise InputError(f"a run is going on in {self._folder.path}; stop it first")
         self._restore_plan()  # The last run may have been killed before it could.
         stack.push(self._afterwards)
+        warn_of_no_scaling(experiment)
         return network.layout.sites(experiment, network.switch_grpc, network.job_grpc)
 
     def start(self, plan: Plan, folder: RunFolder, stack: ExitStack) -> Roles:

@@ -5,7 +5,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from olaf.experiments.preparation import ensure_checkpoint, warn_of_simulated_links
+from olaf.experiments.preparation import (
+    ensure_checkpoint,
+    warn_of_simulated_links,
+    warn_of_unused_buffers,
+)
 from olaf.launch.launcher import Placement
 from olaf.stored.run_folder import RunFolder
 from olaf_controller.schema import check_program
@@ -39,6 +43,7 @@ class Layout:
         check_program(plan)
         _warn_of_waste(plan)
         warn_of_simulated_links(experiment)
+        warn_of_unused_buffers(experiment)
         folder = earlier or RunFolder.create(Path(self.out) if self.out else None, experiment)
         stack.enter_context(folder.locked())
         for job, model in zip(experiment.jobs, models, strict=True):

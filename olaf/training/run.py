@@ -14,6 +14,7 @@ from olaf.stored.records import write_record
 from olaf.stored.run_folder import RunFolder
 from olaf.training.alarms import FaultAlarm
 from olaf.training.layout import Layout
+from olaf.training.outages import OutageAlarm
 from olaf.training.results import Progress, Summary, summarise
 from olaf.training.retuning import as_trained
 from olaf.training.stalls import StallAlarm
@@ -88,7 +89,7 @@ class Run:
         """Until every job is done and judged. A summary is written however that ends."""
         folder.teeth.unlink(missing_ok=True)  # Those of before a resume.
         drop_partial_line(folder.metrics)
-        self._callbacks.insert(0, EventFiles(folder.tensorboard))
+        self._callbacks[:0] = EventFiles(folder.tensorboard), OutageAlarm(plan.experiment)
         for callback in self._callbacks:
             if isinstance(callback, AbstractContextManager):
                 stack.enter_context(callback)

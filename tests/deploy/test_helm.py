@@ -175,6 +175,38 @@ def test_users_values_stay_text():
 
 
 @pytest.mark.parametrize(
+    ("flags", "values"),
+    [
+        (["--set=image.tag=20261229,env.BIG=20261229,env.OMP_NUM_THREADS=0,env.ON=false"], {}),
+        (
+            [],
+            {
+                "image": {"tag": 20261229},
+                "env": {"BIG": 20261229, "OMP_NUM_THREADS": 0, "ON": False},
+            },
+        ),
+    ],
+)
+def test_whole_numbers_become_their_digits(flags, values):
+    objects = filter(None, yaml.safe_load_all(helm("template", "run", *flags, **values).stdout))
+    (worker,) = pod_spec(objects, "worker")["containers"]
+    variables = {v["name"]: v.get("value") for v in worker["env"]}
+    assert worker["image"].endswith(":20261229")
+    assert [variables[n] for n in ("BIG", "OMP_NUM_THREADS", "ON")] == ["20261229", "0", "false"]
+
+
+@pytest.mark.parametrize(
+    ("device", "limits", "is_warned"),
+    [("cuda", {}, True), ("cuda", {"nvidia.com/gpu": 1}, False), ("cpu", {}, False)],
+)
+def test_workers_on_cuda_that_ask_for_no_gpu_get_a_warning(device, limits, is_warned):
+    experiment, worker = f'[[jobs]]\ndevice = "{device}"', {"resources": {"limits": limits}}
+    said = helm("template", "run", experiment=experiment, worker=worker).stdout
+    assert "kind: Job" in said
+    assert ("ask for no GPU" in said) == is_warned
+
+
+@pytest.mark.parametrize(
     ("values", "complaint"),
     [
         ({"experiment": "examples/cartpole.toml"}, "--set-file"),
@@ -182,6 +214,9 @@ def test_users_values_stay_text():
         ({"experiment": '[[jobs]]\nbuffer.url = "redis://a:hunter2@b"'}, "no user, password"),
         ({"experiment": '[[jobs]]\ngeneration.source = "store"'}, "use an s3:// store"),
         ({"worker": {"replicas": 3}}, "replicas"),
+        ({"worker": {"resources": {"limit": {"cpu": 2}}}}, "'limit'"),
+        ({"server": {"resources": {"limits": {"cpus": 2}}}}, "cpus"),
+        ({"image": {"tag": 1.1}}, "tag"),
         ({"autoscaler": {"metric": "memory"}}, "demand"),
     ],
 )

@@ -1,5 +1,6 @@
 """`olaf plan`, and what `olaf role` says of a plan that it cannot run."""
 
+import re
 import signal
 import socket
 import sys
@@ -13,6 +14,7 @@ from olaf.cli import main
 from olaf.launch.by_hand import RemoteRoles, as_seen_by_servers, commands
 from olaf.launch.embedded import bottleneck
 from olaf.launch.ports import free_ports
+from olaf_core.errors import RunError
 from olaf_core.plan import Plan
 from olaf_switch import Direction
 from olaf_workers.client import Client
@@ -53,6 +55,29 @@ def planned(olaf, flags):
 def test_by_default_workers_and_p4runtime_stay_on_loopback(olaf):
     site = planned(olaf, "--server 203.0.113.10").sites.switches["s1"]
     assert (site.access.socket, site.grpc) == (("127.0.0.1", 7420), "127.0.0.1:7420")
+
+
+def test_a_plan_on_loopback_names_no_other_address(olaf):
+    Path("e.toml").write_text(EXPERIMENT + "generators = 1\n")
+    sites = planned(olaf, "--server 127.0.0.1:9750 --switch 127.0.0.1:9755").sites
+    assert set(re.findall(r"\d+(?:\.\d+){3}", sites.model_dump_json())) == {"127.0.0.1"}
+
+
+def test_an_uplink_to_another_host_may_take_any_route(olaf):
+    assert planned(olaf, "--server 203.0.113.10").sites.switches["s1"].uplink.ip == "0.0.0.0"
+
+
+@pytest.mark.parametrize(
+    ("settings", "warning"),
+    [
+        ('buffer.url = "redis://127.0.0.1"', "buffer.url is ignored"),
+        ("generators = 1\nscaling.max_generators = 4", "follow scaling.max_generators"),
+    ],
+)
+def test_an_ignored_setting_is_named(olaf, caplog, settings, warning):
+    Path("e.toml").write_text(EXPERIMENT + settings)
+    planned(olaf, "--server 127.0.0.1")
+    assert [warning in message for message in caplog.messages] == [True]
 
 
 def test_each_job_gets_a_port_and_p4runtime_stays_off_the_workers_network(olaf):
@@ -174,6 +199,7 @@ def test_a_switch_whose_port_is_taken_says_so_in_one_line(olaf):
         status, message = olaf("role switch run/plan.json")
     assert (status, message.count("\n")) == (2, 1)
     assert f"127.0.0.1:{port}" in message
+    assert message.endswith("is this switch running already?\n")
 
 
 def test_a_judge_says_once_what_it_waits_for(olaf, ports, caplog):
@@ -191,3 +217,15 @@ def test_a_worker_that_waits_to_be_admitted_can_be_stopped(olaf, ports):
     with Client(plan, plan.further_worker(None, 1)) as client:
         Timer(0.05, stop.set).start()
         assert client.wait_for_model(stop) is False
+
+
+def test_a_worker_that_nobody_answers_soon_says_so_once(olaf, ports, caplog, monkeypatch):
+    monkeypatch.setattr("olaf_workers.client.WARN_AFTER_S", 0.01)
+    monkeypatch.setattr("olaf_workers.client._PATIENCE_S", 1)
+    plan = planned(olaf, f"--server 127.0.0.1:{next(ports)} --switch 127.0.0.1:{next(ports)}")
+    with Client(plan, plan.further_worker(None, 1)) as client:
+        for wait in (lambda: client.wait_for_model(Event()), client.model):
+            caplog.clear()
+            with pytest.raises(RunError, match="OLAF_SECRET"):
+                wait()
+            assert ["OLAF_SECRET" in message for message in caplog.messages] == [True]

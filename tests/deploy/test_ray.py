@@ -73,6 +73,7 @@ def parent_of(pid):
     return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
 
 
+@pytest.mark.slow  # Ray gives its own start a fixed 30 s, which a busy machine can miss.
 def test_a_private_ray_stays_on_loopback_replaces_an_actor_and_leaves_nothing(network):
     host = machine(network, "alone")
     host.run("ip address add 10.9.0.1/32 dev lo")

@@ -28,6 +28,8 @@ def supervise(role, folder):
     ("kind", "ending", "starts", "fate"),
     [
         ("worker", "kill -KILL $$", 1 + MAX_RESTARTS, "was killed by SIGKILL"),
+        ("worker", "exit 0", 1 + MAX_RESTARTS, "was stopped"),
+        ("other", "exit 0", 1, "was stopped"),
         ("other", "kill -KILL $$", 1, "was killed by SIGKILL"),
         pytest.param(
             *("other", "kill -40 $$", 1, "was killed by signal 40"),

@@ -3,6 +3,7 @@ import logging
 import os
 import shutil
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from unittest.mock import patch
@@ -21,6 +22,17 @@ from olaf_core.server_api import SERVICE, ServerClient, ServerUnreachableError
 from olaf_switch import Switch
 from olaf_switch.p4runtime import P4RuntimeServer
 from tests.security.support import free_address, wait_for_port
+
+PLAIN_CALLER = """
+import concurrent.futures, contextlib, sys, grpc
+from olaf_core.channels import listen
+server = grpc.server(concurrent.futures.ThreadPoolExecutor(1))
+listen(server, sys.argv[1])
+server.start()
+with contextlib.suppress(grpc.RpcError):
+    grpc.insecure_channel(sys.argv[1], [("grpc.enable_http_proxy", 0)]).unary_unary("/a/b")(b"", 30)
+server.stop(None).wait()
+"""
 
 
 @contextmanager
@@ -139,3 +151,14 @@ def test_serving_beyond_loopback_without_tls_warns(caplog, address, warns):
     with caplog.at_level(logging.WARNING):
         assert server_credentials(address) is None
     assert ("anyone who reaches" in caplog.text) == warns
+
+
+@pytest.mark.parametrize(
+    ("variables", "is_quiet"), [({}, True), ({"GRPC_VERBOSITY": "INFO"}, False)]
+)
+def test_grpc_logs_no_failed_handshake_unless_asked_to(make_tls, variables, is_quiet):
+    inherited = {name: text for name, text in os.environ.items() if not name.startswith("GRPC_")}
+    environment = inherited | make_tls() | variables
+    command = [sys.executable, "-c", PLAIN_CALLER, free_address()]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+    assert ("Handshake failed" not in done.stderr) == is_quiet

@@ -1,8 +1,9 @@
 """A live worker's connection: follows the server's weights, and sends it updates."""
 
+import logging
 import math
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from threading import Condition, Event, RLock, Thread
 from typing import Self
 
@@ -19,7 +20,9 @@ from olaf_core.server_api import ServerClient, ServerUnreachableError
 from olaf_core.wire.serial import new_epoch
 from olaf_workers.session import Session, worker_seed
 
+log = logging.getLogger(__name__)
 _PATIENCE_S = 60
+WARN_AFTER_S = 5.0
 CATCH_UP_EVERY_S = 0.1
 _FRESH_US = 1000  # A call so soon after another does not look at the socket again.
 _MOST_DEAF_US = 60_000
@@ -59,6 +62,7 @@ class Client:
         self._attended_us, self._deaf_us = 0, _deaf_us(job, self._udp.room)
         self._failure: Exception | None = None
         self._source = (0, 0)
+        self._has_fetch_failed = False
         self._thread = Thread(target=self._serve, name="olaf-client", daemon=True)
 
     def __enter__(self) -> Self:
@@ -89,24 +93,28 @@ class Client:
 
     def wait_for_model(self, stop: Event) -> bool:
         """Until `model` would not block, or False if told to stop first."""
-        deadline_s = time.monotonic() + _PATIENCE_S
+        ready_s, has_warned = time.monotonic(), False
         with self._lock:
             while not (stop.is_set() or self._await_answer(0.1)):
                 if self.is_ready():  # In `sync`, the slowest worker may take any time.
-                    deadline_s = time.monotonic() + _PATIENCE_S
-                elif time.monotonic() > deadline_s:
-                    raise RunError(self._why_not_ready())
+                    ready_s = time.monotonic()
+                elif time.monotonic() > ready_s + _PATIENCE_S:
+                    raise RunError(self._why_not_ready(_PATIENCE_S))
+                elif time.monotonic() > ready_s + WARN_AFTER_S and not has_warned:
+                    has_warned = self._warn_if_cut_off()
         return not stop.is_set()
 
     def model(self) -> Model:
         """The newest whole version. Waits while the worker is cut off, far behind or mid-round."""
         session = self._session
         with self._lock:
-            has_answer = self._await_answer(_PATIENCE_S)
+            if not (has_answer := self._await_answer(WARN_AFTER_S)):
+                self._warn_if_cut_off()
+                has_answer = self._await_answer(_PATIENCE_S - WARN_AFTER_S)
             if self._failure:
                 raise self._failure
             if not has_answer or session.follower.version is None:
-                raise RunError(self._why_not_ready())
+                raise RunError(self._why_not_ready(_PATIENCE_S))
             self._source = session.server_epoch, session.follower.version
             view = session.follower.view
         return Model.from_view(view, self._shape)
@@ -219,22 +227,29 @@ class Client:
             self._fail(error)
 
     def _catch_up(self) -> None:
-        # Catch-ups are rare, and gRPC logs to stderr when a server stops under an idle channel.
-        with (
-            suppress(ServerUnreachableError),
-            closing(ServerClient(self._server_address)) as server,
-        ):
-            reply = server.catch_up(self._session.follower.hash)
-            with self._lock:
-                if reply.server_epoch == self._session.server_epoch:
-                    self._session.follower.catch_up(reply.version, reply.patch, now_us())
-                    self._changed.notify_all()
+        try:
+            with closing(ServerClient(self._server_address)) as server:  # Catch-ups are rare.
+                reply = server.catch_up(self._session.follower.hash)
+        except ServerUnreachableError:
+            self._has_fetch_failed = True
+            return
+        with self._lock:
+            self._has_fetch_failed = False
+            if reply.server_epoch == self._session.server_epoch:
+                self._session.follower.catch_up(reply.version, reply.patch, now_us())
+                self._changed.notify_all()
 
-    def _why_not_ready(self) -> str:
+    def _warn_if_cut_off(self) -> bool:
+        """A long round or a long fetch is no cause."""
+        if is_cut_off := not self._session.is_admitted or self._has_fetch_failed:
+            log.warning("still waiting: %s", self._why_not_ready(WARN_AFTER_S))
+        return is_cut_off
+
+    def _why_not_ready(self, waited_s: float) -> str:
         switch = f"the switch at {self._switch.ip}:{self._switch.udp_port}"
         if not self._session.server_epoch:
             return (
-                f"no server answered through {switch} in {_PATIENCE_S} s; "
+                f"no server answered through {switch} in {waited_s:g} s; "
                 "are both running, with the same plan and OLAF_SECRET?"
             )
         if not self._session.is_admitted:

@@ -5,9 +5,10 @@ import secrets
 import signal
 import socket
 import tempfile
+import textwrap
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import ray
@@ -19,6 +20,7 @@ from olaf.launch.environment import setting
 from olaf_core.errors import InputError, RunError
 
 _CONNECT_S = 5
+_GIST_CHARACTERS = 160
 _LEAST_OBJECT_STORE_BYTES = 80 * 2**20
 _PRIVATE_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -61,7 +63,10 @@ def start_private(stack: ExitStack) -> None:
     except InputError:
         raise
     except Exception as error:  # Ray raises that very class when its start times out.
-        raise RunError(f"Ray did not start: {_gist(error)}") from None
+        raise RunError(
+            f"Ray did not start: {_gist(error)}; it gives itself 30 s, so try again when this "
+            "machine is less busy, or leave --launcher out"
+        ) from None
 
 
 @contextmanager
@@ -94,13 +99,26 @@ def _check_reachable(address: str) -> None:
     if "/" in host or "@" in host or not (host and port.isdecimal() and 0 < int(port) < 2**16):
         raise InputError("give the address of Ray's head as HOST:PORT, such as 10.0.0.1:6379")
     try:
-        socket.create_connection((host, int(port)), _CONNECT_S).close()
+        with socket.create_connection((host, int(port)), _CONNECT_S) as connection:
+            is_redis = _is_redis(connection)
     except (OSError, UnicodeError):
         raise InputError(f"no Ray answers at {address}; is its head up?") from None
+    if is_redis:
+        raise InputError(f"{address} is Redis, not Ray; give the address that `ray start` printed")
+
+
+def _is_redis(connection: socket.socket) -> bool:
+    """Both take port 6379 by default. Redis answers with a status or an error, and gRPC not."""
+    with suppress(OSError):
+        connection.sendall(b"PING\r\n")
+        return connection.recv(1) in (b"+", b"-")
+    return False
 
 
 def _gist(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0].rstrip(".:")
+    """Its first sentence."""
+    sentence = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".:")
+    return textwrap.shorten(sentence, _GIST_CHARACTERS)
 
 
 @contextmanager

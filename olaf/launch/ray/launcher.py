@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, closing
 
+from olaf.launch.buffers import check_buffers
 from olaf.launch.launcher import Roles
 from olaf.launch.ray.cargo import module_files
 from olaf.launch.ray.cluster import Cluster, OneMachine
@@ -26,6 +27,7 @@ class RayLauncher:
         for job in experiment.jobs:
             _check_scaling(job)
         if self._address is None:
+            check_buffers(experiment)
             start_private(stack)
             self._nodes = OneMachine(experiment, stack)
             return self._nodes.sites

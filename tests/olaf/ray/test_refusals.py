@@ -6,6 +6,7 @@ import sys
 import pytest
 
 import olaf
+from tests.servers import redis_server
 
 
 def refusal(tmp_path, experiment=None, **options):
@@ -38,6 +39,29 @@ def test_a_missing_ray_names_its_extra(tmp_path, monkeypatch):
 def test_an_address_at_which_nobody_listens_is_named(tmp_path, closed_address):
     said = refusal(tmp_path, launcher="ray", address=closed_address)
     assert said == f"no Ray answers at {closed_address}; is its head up?"
+
+
+@pytest.mark.parametrize("flags", [(), ("--requirepass", "horse")])
+def test_redis_is_not_taken_for_ray(tmp_path, flags):
+    with redis_server(tmp_path, *flags) as url:
+        said = refusal(tmp_path, launcher="ray", address=url.removeprefix("redis://"))
+    assert "is Redis, not Ray" in said
+
+
+@pytest.mark.parametrize("launcher", ["local", "ray"])
+def test_a_run_on_this_machine_needs_its_redis(tmp_path, closed_address, launcher):
+    buffer = {"url": f"redis://{closed_address}"}
+    experiment = olaf.configure("CartPole-v1", generators=1, buffer=buffer)
+    assert "start Redis there" in refusal(tmp_path, experiment, launcher=launcher)
+
+
+def test_a_ray_that_does_not_start_gets_advice(tmp_path, monkeypatch):
+    def time_out(*_, **__):
+        raise TimeoutError("The current node timed out during startup. This could happen")
+
+    monkeypatch.setattr("olaf.launch.ray.connection._connect", time_out)
+    with pytest.raises(olaf.RunError, match=r"during startup; .* less busy"):
+        olaf.train(olaf.configure("CartPole-v1"), out=tmp_path / "run", launcher="ray")
 
 
 def test_an_address_of_another_form_gets_an_example(tmp_path, closed_address):

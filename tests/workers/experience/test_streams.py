@@ -5,6 +5,7 @@ import trustme
 
 from olaf_core.errors import InputError, RunError
 from olaf_workers.experience import BufferUnreachableError, open_buffer
+from olaf_workers.experience.buffer import why_no_answer
 from tests.servers import REDIS_PROGRAMS, redis_server
 from tests.workers.experience.samples import (
     AT_ONCE,
@@ -74,12 +75,25 @@ def test_tls_and_a_user_come_from_the_environment(program, tmp_path, monkeypatch
 
 
 @pytest.mark.parametrize("program", REDIS_PROGRAMS)
-def test_a_missing_password_is_asked_for(program, tmp_path, monkeypatch):
+def test_a_missing_password_is_told_from_a_wrong_one(program, tmp_path, monkeypatch):
     with redis_server(tmp_path, "--requirepass", PASSWORD, program=program) as url:
-        with pytest.raises(InputError, match="OLAF_REDIS_PASSWORD"):
+        with pytest.raises(InputError, match="wants a password; set OLAF_REDIS_PASSWORD"):
+            round_trip(url)
+        monkeypatch.setenv("OLAF_REDIS_PASSWORD", "wrong-horse")
+        with pytest.raises(InputError, match="does not take this OLAF_REDIS_PASSWORD"):
             round_trip(url)
         monkeypatch.setenv("OLAF_REDIS_PASSWORD", PASSWORD)
         assert round_trip(url) == [1]
+
+
+def test_tls_on_one_side_only_gets_a_hint(tmp_path, monkeypatch):
+    monkeypatch.setattr("olaf_workers.experience.streams._PATIENCE_S", 0.2)
+    with redis_server(tmp_path) as url:
+        assert "write redis:// if" in why_no_answer(url.replace("redis:", "rediss:"))
+    ca, cert, key = certify(tmp_path, trustme.CA(), "127.0.0.1")
+    flags = "--tls-cert-file", cert, "--tls-key-file", key, "--tls-ca-cert-file", ca
+    with redis_server(tmp_path, *flags) as url:
+        assert "write rediss:// if" in why_no_answer(url.replace("rediss:", "redis:"))
 
 
 def test_a_server_without_scripts_is_refused_in_one_line(tmp_path):

@@ -183,8 +183,20 @@ def open_buffer(job: JobPlan) -> Buffer:
     url = job.settings.buffer.url
     if url is None:
         return Buffer(RemoteBackend(buffer_address(job), run_name(job)), limits)
-    if not find_spec("redis"):
-        raise InputError("buffer.url needs the Redis client; pip install 'olaf-rl[redis]'")
+    _check_client()
     from olaf_workers.experience.streams import StreamsBackend
 
     return Buffer(StreamsBackend(url, run_name(job), limits), limits)
+
+
+def why_no_answer(url: str) -> str | None:
+    """None if Redis answers there. Raises if it answers, but will not be a buffer."""
+    _check_client()
+    from olaf_workers.experience import streams
+
+    return streams.why_no_answer(url)
+
+
+def _check_client() -> None:
+    if not find_spec("redis"):
+        raise InputError("buffer.url needs the Redis client; pip install 'olaf-rl[redis]'")

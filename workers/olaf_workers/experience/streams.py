@@ -4,11 +4,13 @@ import json
 import math
 import os
 import secrets
+import socket
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.resources import files
 from typing import Any
+from urllib.parse import urlsplit
 
 import redis
 from redis.backoff import NoBackoff
@@ -31,6 +33,7 @@ from olaf_workers.experience.bundle import MAX_BYTES, Bundle
 # Sent with every call, so a server that has restarted needs nothing loaded.
 _SCRIPT = files(__package__).joinpath("line.lua").read_bytes()
 _KEYS = ("stream", "bundles", "totals", "bell", "passes")
+_PORT = 6379
 _KEEP_MS = 600_000
 _PATIENCE_S = 5.0
 _SHORTEST_WAIT_S = 0.002  # Zero would wait for ever.
@@ -129,21 +132,60 @@ class StreamsBackend:
     def _explaining(self) -> Iterator[None]:
         if self._is_closed:  # The client would connect again.
             raise BufferUnreachableError(f"the connection to {self._url} is closed")
-        try:
+        with _explaining(self._url):
             yield
-        except (redis.AuthenticationError, redis.exceptions.NoPermissionError):
-            raise InputError(
-                f"{self._url} refuses this user; set OLAF_REDIS_USERNAME and OLAF_REDIS_PASSWORD "
-                "to one that may run scripts on the keys olaf1:*"
-            ) from None
-        except _MAY_PASS as error:
-            cause = _last_words(error)
-            raise BufferUnreachableError(f"no buffer answers at {self._url} ({cause})") from None
-        except redis.RedisError as error:
-            raise RunError(
-                f"{self._url} cannot be the buffer ({_last_words(error)}); "
-                "it must be one Redis of 7 or later, or one Valkey"
-            ) from None
+
+
+def why_no_answer(url: str) -> str | None:
+    try:
+        with _explaining(url), _client(url) as client, suppress(redis.BusyLoadingError):
+            client.eval("return 1", 0)
+    except BufferUnreachableError as error:
+        return f"{error}; {_advice(url)}"
+    return None
+
+
+def _advice(url: str) -> str:
+    parts = urlsplit(url)
+    try:
+        socket.create_connection((parts.hostname, parts.port or _PORT), _LONGEST_WAIT_S).close()
+    except (OSError, UnicodeError):
+        return "start Redis there, or correct buffer.url"
+    if parts.scheme == "rediss":
+        return "its port is open, so check the OLAF_TLS_ files, or write redis:// if it has no TLS"
+    return "its port is open, so write rediss:// if it speaks TLS"
+
+
+@contextmanager
+def _explaining(url: str) -> Iterator[None]:
+    try:
+        yield
+    except redis.AuthenticationError:
+        raise InputError(f"{url} {_why_not_let_in()}") from None
+    except redis.exceptions.NoPermissionError:
+        raise InputError(
+            f"{url} refuses this user; set OLAF_REDIS_USERNAME and OLAF_REDIS_PASSWORD "
+            "to one that may run scripts on the keys olaf1:*"
+        ) from None
+    except _MAY_PASS as error:
+        cause = _last_words(error)
+        raise BufferUnreachableError(f"no buffer answers at {url} ({cause})") from None
+    except redis.RedisError as error:
+        raise RunError(
+            f"{url} cannot be the buffer ({_last_words(error)}); "
+            "it must be one Redis of 7 or later, or one Valkey"
+        ) from None
+
+
+def _why_not_let_in() -> str:
+    if not os.environ.get("OLAF_REDIS_PASSWORD"):
+        return "wants a password; set OLAF_REDIS_PASSWORD, and OLAF_REDIS_USERNAME for an ACL user"
+    if os.environ.get("OLAF_REDIS_USERNAME"):
+        return "does not take this OLAF_REDIS_USERNAME and OLAF_REDIS_PASSWORD; correct them"
+    return (
+        "does not take this OLAF_REDIS_PASSWORD; correct it, unset it if the server has none, "
+        "or set OLAF_REDIS_USERNAME for an ACL user"
+    )
 
 
 def _last_words(error: Exception) -> str:

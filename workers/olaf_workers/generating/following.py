@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from threading import Event, Thread
 from typing import Self
@@ -37,9 +38,10 @@ def interval_s(job: Job, fetch_s: float, use_s: float) -> float:
 class Following:
     """Use as a context manager. Patches go into a second buffer, which `newest` hands over."""
 
-    def __init__(self, job: JobPlan) -> None:
+    def __init__(self, job: JobPlan, on_failure: Callable[[], None]) -> None:
         self.failure: Exception | None = None
         """JobFinishedError once the job is done, or why the model can be followed no further."""
+        self._on_failure = on_failure
         self._job = job.settings
         self._server = ServerClient(job.site.grpc)
         self._source = open_source(job, self._server)
@@ -78,6 +80,7 @@ class Following:
                     self._fetch()
         except Exception as error:
             self.failure = error
+            self._on_failure()
 
     def _until_due_s(self) -> float:
         return max(min(self._fetch_due_s, self._ask_due_s) - time.monotonic(), 0)

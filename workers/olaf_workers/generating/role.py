@@ -30,35 +30,24 @@ def run_generator(plan: Plan, job: JobPlan, number: int, stop: Event) -> None:
     settings, seed = job.settings, generator_seed(plan.experiment.seed, job.number, number)
     if not settings.generators:
         raise InputError(f"the workers of '{settings.label}' play their own envs; set `generators`")
-    with open_buffer(job) as buffer, Following(job) as following, ExitStack() as stack:
+    # The job's end may find the generator paused in a `put`, which closing the buffer ends.
+    with (
+        open_buffer(job) as buffer,
+        Following(job, buffer.close) as following,
+        ExitStack() as stack,
+    ):
         watchdog = stack.enter_context(Watchdog(settings))
         with watchdog.guard():
             player = stack.enter_context(closing(Player(settings, seed, number)))
         stack.enter_context(health.ready_if(following.is_current, "the model does not come"))
         stack.enter_context(health.ready_if(buffer.is_up, "the buffer does not answer"))
-        ending = _Ending(stop, following)
-        while not following.newest() and not ending.wait(_FIRST_MODEL_POLL_S):
+        while not (following.newest() or following.failure or stop.wait(_FIRST_MODEL_POLL_S)):
             pass
         log.info("playing %d envs of %s", settings.ppo.envs, settings.env)
-        while not ending.is_set() and (version := following.newest()):
+        while not (stop.is_set() or following.failure) and (version := following.newest()):
             with watchdog.guard():
                 bundle = player.play(version)
-            if buffer.put(bundle, ending):
+            if buffer.put(bundle, stop):
                 metrics.record_generated(bundle.steps, bundle.trajectories)
         if following.failure and not stop.is_set():
             raise following.failure
-
-
-class _Ending(Event):
-    """Set by `stop`, and by the end of the job, which may find the generator paused in a `put`."""
-
-    def __init__(self, stop: Event, following: Following) -> None:
-        super().__init__()
-        self._stop = stop
-        self._following = following
-
-    def is_set(self) -> bool:
-        return self._stop.is_set() or self._following.failure is not None
-
-    def wait(self, timeout: float | None = None) -> bool:
-        return self.is_set() or self._stop.wait(timeout)

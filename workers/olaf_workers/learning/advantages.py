@@ -19,8 +19,8 @@ def make_batch(rollout: Rollout, policy: Policy, ppo: PpoSettings) -> Batch:
     surprises = policy.normaliser.rewards(rollout.rewards) + ppo.gamma * following - values[:-1]
     advantages = sum_ahead(surprises, np.where(rollout.ended, 0, ppo.gamma * ppo.gae_lambda))
     returns = advantages + values[:-1]
-    if ppo.normalise_advantages and advantages.size > 1:
-        advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+    if ppo.normalise_advantages:
+        advantages = normalised(advantages)
 
     observations, actions = observations[:-envs], rollout.actions.reshape(steps * envs, -1)
     log_probabilities = policy.distribution.log_probability(
@@ -29,6 +29,13 @@ def make_batch(rollout: Rollout, policy: Policy, ppo: PpoSettings) -> Batch:
         actions,
     )
     return Batch(observations, actions, log_probabilities, advantages.ravel(), returns.ravel())
+
+
+def normalised(advantages: Floats) -> Floats:
+    """One alone is left as it is, since it would become zero."""
+    if advantages.size > 1:
+        advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+    return advantages
 
 
 def next_values(rollout: Rollout, values: Floats, policy: Policy) -> Floats:

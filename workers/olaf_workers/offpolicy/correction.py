@@ -10,7 +10,7 @@ and gives A and the critic's targets.
 """
 
 from olaf_core.experiment.learning import PpoSettings
-from olaf_workers.learning.advantages import next_values
+from olaf_workers.learning.advantages import next_values, normalised
 from olaf_workers.learning.network import Batch
 from olaf_workers.learning.policy import Policy
 from olaf_workers.offpolicy.vtrace import vtrace
@@ -35,6 +35,6 @@ def corrected_batch(played: Trajectories, policy: Policy, ppo: PpoSettings) -> B
         gamma=ppo.gamma,
         lambda_=ppo.gae_lambda,
     )
-    if ppo.normalise_advantages and advantages.size > 1:
-        advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+    if ppo.normalise_advantages:
+        advantages = normalised(advantages)
     return Batch(observations, actions, proximal, (rhos * advantages).ravel(), targets.ravel())

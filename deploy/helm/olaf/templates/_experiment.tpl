@@ -39,9 +39,18 @@
     "mostGenerators" (and $generators (dig "scaling" "max_generators" 0 $job | int))
     "buffer" (and (gt $generators 0) (not $redis))
     "redisPort" (and $generators $redis (regexFind ":[0-9]+(/[0-9]*)?$" (trim $redis) | regexFind "[0-9]+" | default "6379" | int))
+    "isOnGpu" (dig "device" "" $job | toString | lower | hasPrefix "cuda")
     "isInBucket" $isInBucket
     "followsStore" $followsStore
   ) -}}
 {{- end -}}
 {{- toJson $jobs -}}
+{{- end -}}
+
+{{/* Takes a dict of `root` and `job`. It is no failure: some clusters show every pod their GPUs. */}}
+{{- define "olaf.gpuWarning" -}}
+{{- $limits := .root.Values.worker.resources.limits | default dict | keys | join " " -}}
+{{- if and .job.isOnGpu (not (regexMatch "gpu|nvidia" $limits)) -}}
+WARNING: {{ toJson .job.label }} has device = "cuda", but its workers ask for no GPU; add nvidia.com/gpu to worker.resources.limits.
+{{- end -}}
 {{- end -}}

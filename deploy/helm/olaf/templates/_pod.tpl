@@ -36,15 +36,20 @@ labels:
 {{- .Values.storage.existingClaim | default (printf "%s-run" (include "olaf.name" .)) -}}
 {{- end -}}
 
+{{/* Helm reads a file's whole numbers as floats, and would write 20261229 as 2.0261229e+07. */}}
+{{- define "olaf.string" -}}
+{{- kindIs "float64" . | ternary (int64 .) . | toString -}}
+{{- end -}}
+
 {{/* Kubernetes expands $(NAME) in arguments and variables, which a user's text must escape. */}}
 {{- define "olaf.text" -}}
-{{- toString . | replace "$" "$$" | toJson -}}
+{{- include "olaf.string" . | replace "$" "$$" | toJson -}}
 {{- end -}}
 
 {{/* What init containers and roles share. */}}
 {{- define "olaf.environment" -}}
 {{- $values := .root.Values -}}
-image: {{ printf "%s:%v" $values.image.repository ($values.image.tag | default .root.Chart.AppVersion) | toJson }}
+image: {{ printf "%s:%s" $values.image.repository (include "olaf.string" $values.image.tag | default .root.Chart.AppVersion) | toJson }}
 imagePullPolicy: {{ $values.image.pullPolicy }}
 terminationMessagePolicy: FallbackToLogsOnError
 resources: {{ (get $values .role).resources | toJson }}

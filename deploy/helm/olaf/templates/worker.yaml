@@ -12,6 +12,9 @@ template:
 {{- $own := dict "root" $ "role" "worker" "job" . }}
 {{- $spec := include "olaf.workers" $own }}
 ---
+{{- with include "olaf.gpuWarning" $own }}
+# {{ . }}
+{{- end }}
 # Workers end with their job, and free their nodes. A Job cannot be changed, so an upgrade
 # replaces it with one of another name.
 apiVersion: batch/v1
