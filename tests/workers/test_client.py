@@ -14,6 +14,7 @@ from olaf_core.errors import InputError
 from olaf_core.experiment.files import validate
 from olaf_core.model import ModelShape
 from olaf_core.plan import loopback_sites, make_plan
+from olaf_core.server_api import ServerClient, ServerUnreachableError
 from olaf_core.udp import UdpSocket
 from olaf_core.wire.layouts import OLAF
 from olaf_ps.server import ParameterServer
@@ -81,3 +82,23 @@ def test_a_catch_up_that_cannot_be_made_fails_the_caller(unstarted, monkeypatch)
     monkeypatch.setenv("OLAF_TLS_KEY", __file__)
     with unstarted[0] as client, pytest.raises(InputError, match="OLAF_TLS_CA"):
         client.model()
+
+
+def test_a_worker_that_is_heard_but_cannot_fetch_soon_asks_about_tls(
+    unstarted, monkeypatch, caplog
+):
+    def refuse(*_):
+        raise ServerUnreachableError("no server answers")
+
+    def stop_at_tls(record):
+        if "OLAF_TLS_" in record.getMessage():
+            stop.set()
+        return True
+
+    (client, _), stop = unstarted, Event()
+    monkeypatch.setattr(ServerClient, "catch_up", refuse)
+    with client, caplog.filtering(stop_at_tls):
+        while not client._has_fetch_failed:
+            time.sleep(0.01)
+        monkeypatch.setattr("olaf_workers.client.WARN_AFTER_S", 0.01)
+        assert client.wait_for_model(stop) is False
