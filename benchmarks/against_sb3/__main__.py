@@ -10,7 +10,7 @@ from benchmarks.against_sb3 import report, runs
 from benchmarks.against_sb3.results import FIRST_RUN, OLAF, Results, Timing, median_of
 
 ENVS = ["CartPole-v1", "Acrobot-v1", "LunarLander-v3"]
-_LONGEST_S = 240
+_LONGEST_S = 150
 
 
 def measure(results: Results, env: str, seeds: list[int]) -> None:
