@@ -46,16 +46,20 @@ class Lives:
         self.env_steps = start.env_steps
         self.episodes = 0
 
-    def take(self, report: Message, means: Means, expected_hash: int | None, now_us: int) -> None:
+    def take(
+        self, report: Message, means: Means | None, expected_hash: int | None, now_us: int
+    ) -> None:
+        """Without `means`, the worker's statistics stay as they were."""
         life = self._life_of(report, now_us)
         if life is None or ahead(report.seq, life.report.seq) <= 0:
             return
         self.env_steps += report.env_steps - life.report.env_steps
         self.episodes += ahead(report.episodes, life.report.episodes)
-        life.report, life.heard_us, life.has_left, self._moments = report, now_us, False, None
-        rows = life.means[report.first_statistic :][: len(means)]
-        if len(rows) == len(means):
+        if means is None:
+            report = report._replace(samples=life.report.samples)
+        elif len(rows := life.means[report.first_statistic :][: len(means)]) == len(means):
             rows[:] = means
+        life.report, life.heard_us, life.has_left, self._moments = report, now_us, False, None
         if expected_hash is not None:
             life.hashes[report.weights_hash == expected_hash] += 1
 
@@ -116,7 +120,7 @@ class Lives:
         if life := self._ended.pop((report.worker, report.worker_epoch), None):
             self._past_moments += life.moments(-1)
         else:
-            blank = report._replace(seq=report.seq - 1, env_steps=0, episodes=0)
+            blank = report._replace(seq=report.seq - 1, env_steps=0, episodes=0, samples=0)
             life = _Life(blank, now_us, np.tile([0.0, 1.0], (len(self._past_moments.total), 1)))
         if len(self._ended) > _ENDED_KEPT:
             self._ended.popitem(last=False)

@@ -33,8 +33,15 @@ class Roster:
         self.lives = Lives(start, self.timing.quiet_us)
         self.members: dict[int, Member] = {}
         self.joins: dict[int, Message] = {}
+        self.barred_numbers: set[int] = set()
+        """The numbers whose last holders are shut out, though a switch may still admit them."""
         self.named_us: dict[int, int] = {}
         """When a segment last named each worker."""
+
+    @property
+    def expected(self) -> int:
+        """How many workers the plan lists, or have joined if that is more."""
+        return max(self._job.workers, len(self.members))
 
     def join(self, join: Message, now_us: int) -> int | None:
         """The worker's number, or None if none is left. Asking again gives the same one."""
@@ -51,6 +58,7 @@ class Roster:
         self.members[number] = member.model_copy(update={"number": number, "seat": seat})
         self.joins[number], self._joined_us[number] = join, now_us
         self._away.pop(number, None)
+        self.barred_numbers.discard(number)
         self.timing = Timing.of(self._job, len(self.members))
         return number
 
@@ -72,6 +80,7 @@ class Roster:
 
     def shut_out(self, number: int, reason: str) -> None:
         if member := self._remove(number):
+            self.barred_numbers.add(number)
             self._bar(member, reason)
 
     def refuse_model(self, join: Message) -> None:

@@ -22,6 +22,7 @@ from olaf_ps.door import Door
 from olaf_ps.downlink import Downlink
 from olaf_ps.guard import Guard
 from olaf_ps.hop import Hop
+from olaf_ps.lives import Means
 from olaf_ps.roster import Roster
 from olaf_ps.rounds import Rounds
 from olaf_ps.stuck import Stuck
@@ -226,10 +227,13 @@ class ParameterServer:
             self._rounds.ask(message.cluster, self.trainer.history.newest.number, now_us)
 
     def _take_report(self, report: Message, body: bytes, now_us: int) -> None:
-        roster, means = self.roster, np.frombuffer(body, ">f8", len(body) // 16 * 2).reshape(-1, 2)
+        roster = self.roster
         roster.hear(report.worker, now_us)
-        if not self._guard.passes_report(report, means, now_us):
+        if not self._guard.passes_counts(report, now_us):
             self.counts["absurd_reports"] += 1
+            return
+        report, means = self._without_absurd_figures(report, body, now_us)
+        if report.worker in roster.barred_numbers:
             return
         version = self.trainer.history.find(report.version)
         roster.lives.take(report, means, version.hash if version else None, now_us)
@@ -242,6 +246,18 @@ class ParameterServer:
             self._acks.mean_rewards[report.cluster] = reward_to_wire(mean_reward or 0.0)
         if report.updates_sent:
             self._ages.begin(report.cluster, now_us)  # So that a starved cluster is seen to age.
+
+    def _without_absurd_figures(
+        self, report: Message, body: bytes, now_us: int
+    ) -> tuple[Message, Means | None]:
+        """The rest of the report still counts, since an honest worker's env may have spiked."""
+        means = np.frombuffer(body, ">f8", len(body) // 16 * 2).reshape(-1, 2)
+        has_means = self._guard.passes_statistics(report, means, now_us)
+        has_reward = self._guard.passes_reward(report, now_us)
+        if not (has_means and has_reward):
+            self.counts["absurd_reports"] += 1
+        report = report if has_reward else report._replace(reward=math.nan)
+        return report, means if has_means else None
 
     def _take_repair(self, repair: Message, body: bytes, now_us: int) -> None:
         if version := self.trainer.history.find(repair.version):

@@ -145,6 +145,17 @@ class HeldRun:
 
         return self.until(all_have_moved, f"workers {workers} to train")
 
+    def expect_updates_applied(self):
+        """Reports skip the queue, so only each cluster's age shows that its updates are applied."""
+        since_s = time.monotonic()
+
+        def all_are_newer():
+            waited_ms = 1000 * (time.monotonic() - since_s)
+            newer = [teeth for teeth in self._server.teeth() if teeth.aom_ms[-1] < waited_ms]
+            return len(newer) == len(self.experiment.jobs[0].clusters)
+
+        self.until(all_are_newer, "every cluster's updates to be applied")
+
     def finish(self):
         """Lets the run go on at full speed. It must reach its target, in step to the end."""
         assert not self.folder.summary.exists() or not self.summary()["reached_target"]

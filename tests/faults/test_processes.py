@@ -21,6 +21,7 @@ def test_each_role_is_killed_at_a_random_moment_and_then_a_worker_joins_late(tmp
             time.sleep(rng.uniform(0, 0.5))
             run.kill(role)
             run.expect_training([1, 2])
+            run.expect_updates_applied()
         run.role("worker", "--cluster=2")  # Which only a live controller can admit.
         run.expect_training([1, 2, 3])
         run.finish()

@@ -113,10 +113,10 @@ def test_another_model_bars_its_address_until_it_is_mended_and_not_the_number_it
 @pytest.mark.parametrize(
     ("misdeed", "reason"),
     [
-        (lambda w: w.report(2, 9, mean=math.nan), "NaN statistics"),
-        (lambda w: w.report(2, 9, mean=1e9), "huge statistics"),
-        (lambda w: w.report(2, 9, reward=1e9), "huge rewards"),
-        (lambda w: w.report(2, 9, reward=-math.inf), "huge rewards"),
+        (lambda w: w.report(2, 0, mean=math.nan, samples=9), "NaN statistics"),
+        (lambda w: w.report(2, 0, mean=1e9, samples=1 + w.now_us), "huge statistics"),
+        (lambda w: w.report(2, 0, reward=1e9 + w.now_us), "huge rewards"),
+        (lambda w: w.report(2, 0, reward=-math.inf), "huge rewards"),
         (lambda w: w.report(2, 2**60), "huge counts"),
         (lambda w: w.update(2, lanes=256), "updates of another model's shape"),
     ],
@@ -131,21 +131,59 @@ def test_a_worker_that_goes_on_sending_absurd_values_is_named_and_counts_for_not
         workers.report(1, steps=turn, reward=3)
         misdeed(workers)
         workers.wait(0.5)
+    workers.report(2, steps=100, reward=5)  # Until the controller has told the switch.
     status = workers.status
     assert [(worker.number, worker.reason) for worker in status.shut_out] == [(2, reason)]
     assert (status.env_steps, status.reward, status.version) == (7, 3, 0)
     assert workers.server.checkpoint().moments.total.tolist() == [14] * 3
     assert workers.join(2, 2).verdict == Verdict.SHUT_OUT
+    workers.join(3, 2)
+    workers.report(2, steps=100, life=2)
+    assert workers.status.env_steps == 107
 
 
 def test_large_values_are_the_tasks_own_once_most_workers_send_them(workers):
     for number in (1, 2, 3):
         workers.report(number, steps=1)
     workers.report(1, steps=10, reward=3e9)
-    assert workers.status.env_steps == 3
-    for number in (2, 1, 3):
+    assert (workers.status.env_steps, workers.status.reward) == (12, 0)
+    for number in (2, 3, 1, 2):
         workers.report(number, steps=10, reward=3e9)
     assert (workers.status.env_steps, workers.status.reward) == (30, 3e9)
+
+
+@pytest.mark.parametrize("spike", [1e9, 3e38])
+def test_one_spike_that_stays_in_a_workers_totals_costs_it_only_its_statistics(workers, spike):
+    workers.join(2, 2)
+    workers.report(2, steps=5)
+    for steps in range(10, 40):
+        workers.report(1, steps)
+        workers.report(2, steps, mean=spike / math.sqrt(steps))  # The squares' sum stands still.
+        workers.wait(0.5)
+    assert (workers.status.shut_out, workers.status.env_steps) == ((), 78)
+    assert workers.server.checkpoint().moments.total.tolist() == [2 * (39 + 5)] * 3
+
+
+def test_the_first_worker_to_end_a_long_episode_of_huge_rewards_is_not_shut_out(workers):
+    workers.join(2, 2)
+    for steps in range(30):
+        workers.report(1, steps, reward=math.nan)
+        workers.report(2, steps, reward=1e9)
+        workers.wait(0.5)
+    workers.report(1, 30, reward=1e9)
+    assert (workers.status.shut_out, workers.status.reward) == ((), 1e9)
+
+
+@pytest.mark.parametrize("is_alone", [False, True])
+def test_the_first_to_send_sets_the_scale_only_if_no_other_soon_sends(workers, is_alone):
+    workers.join(2, 2)
+    for steps in range(1, 9):
+        workers.report(2, steps, mean=1e9)
+        if not is_alone:
+            workers.report(1, steps)
+        workers.wait(0.5)
+    assert len(workers.status.shut_out) == (not is_alone)
+    assert workers.server.checkpoint().moments.total[0] == 8 * (1e9 if is_alone else 2)
 
 
 def test_a_rare_spike_is_refused_and_forgiven(workers):
