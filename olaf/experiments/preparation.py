@@ -7,7 +7,8 @@ from olaf_core.checkpoint import Checkpoint
 from olaf_core.errors import InputError
 from olaf_core.experiment import Experiment, Job
 from olaf_core.model import Model
-from olaf_workers.learning import initial_model, resolve
+from olaf_core.plan import check_fit
+from olaf_workers.learning import initial_model, model_shape, resolve
 from olaf_workers.rules import find_rule
 
 log = logging.getLogger(__name__)
@@ -20,6 +21,7 @@ def prepare(experiment: Experiment) -> tuple[Experiment, list[Model]]:
             raise InputError(f"job '{job.label}' has its own algorithm; start it with olaf.serve")
         find_rule(job.send.rule)
     jobs = tuple(resolve(job) for job in experiment.jobs)
+    check_fit(experiment, [model_shape(job) for job in jobs])
     models = [initial_model(job, experiment.seed) for job in jobs]
     return experiment.model_copy(update={"jobs": jobs}), models
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from ipaddress import IPv4Address
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -33,10 +32,9 @@ def two_sites(experiment: Experiment, *, server: str, switch: str, listen: str |
     switch_ip, switch_port = _destination("--switch", switch, _SWITCH_PORT)
     with blaming("--listen"):
         listen_ip = None if listen is None else checked_ip(listen)
-    uplink_ip = "127.0.0.1" if IPv4Address(server_ip).is_loopback else _ANYWHERE
     site = SwitchSite(
         access=Address(ip=switch_ip, udp_port=switch_port),
-        uplink=Address(ip=uplink_ip, udp_port=switch_port + 1),
+        uplink=Address(ip=_ANYWHERE, udp_port=switch_port + 1),
         grpc=f"127.0.0.1:{switch_port}",
         has_real_link=True,
     )

@@ -44,9 +44,9 @@ def simulate_synthetic(plan: Plan, *, trace: bool, watch: Watch | None) -> SimRe
 def _shape(experiment: Experiment, job: Job) -> ModelShape:
     if job.traffic.shards:
         return full_shards(experiment, job.traffic.shards)
-    from olaf_workers.learning import initial_model  # It imports Gymnasium.
+    from olaf_workers.learning import model_shape  # It imports Gymnasium.
 
-    return initial_model(job, experiment.seed).shape
+    return model_shape(job)
 
 
 class _Run:

@@ -35,9 +35,9 @@ def _shape(experiment: Experiment, job: Job) -> ModelShape:
         return full_shards(experiment, job.traffic.shards)
     if job.algorithm == "own":
         raise InputError(f"the size of {job.label}'s model is not known; set traffic.shards")
-    from olaf_workers.learning import initial_model  # It imports Gymnasium.
+    from olaf_workers.learning import model_shape  # It imports Gymnasium.
 
-    return initial_model(job, experiment.seed).shape
+    return model_shape(job)
 
 
 def scenario_of(plan: Plan) -> Scenario:

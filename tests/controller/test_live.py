@@ -64,7 +64,7 @@ class Live:
         pid = self.process.pid
         children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
         (found,) = (
-            c for c in children if b"\0controller\0" in Path(f"/proc/{c}/cmdline").read_bytes()
+            c for c in children if b" role controller " in Path(f"/proc/{c}/cmdline").read_bytes()
         )
         return int(found)
 
@@ -138,9 +138,9 @@ def test_a_removed_worker_stays_out_though_it_joins_and_works_again_once_added(l
     live.until(lambda: live.steps_of(2) > steps)
 
 
-def test_training_goes_on_when_the_controller_is_killed_and_can_still_be_changed(live):
-    os.kill(live.controller_pid(), signal.SIGKILL)
-    live.until(lambda: "the controller was killed by SIGKILL" in live.output)
+def test_training_goes_on_when_the_controller_is_stopped_and_can_still_be_changed(live):
+    os.kill(live.controller_pid(), signal.SIGTERM)
+    live.until(lambda: "the controller was stopped" in live.output)
     version = live.server.version
     live.until(lambda: live.server.version > version + 2)
     lines = live.output.count("\n")

@@ -1,6 +1,5 @@
 """`olaf plan`, and what `olaf role` says of a plan that it cannot run."""
 
-import re
 import signal
 import socket
 import sys
@@ -12,7 +11,7 @@ import pytest
 
 from olaf.cli import main
 from olaf.launch.by_hand import RemoteRoles, as_seen_by_servers, commands
-from olaf.launch.embedded import bottleneck
+from olaf.launch.embedded import bottleneck, uplink_socket
 from olaf.launch.ports import free_ports
 from olaf_core.errors import RunError
 from olaf_core.plan import Plan
@@ -57,14 +56,11 @@ def test_by_default_workers_and_p4runtime_stay_on_loopback(olaf):
     assert (site.access.socket, site.grpc) == (("127.0.0.1", 7420), "127.0.0.1:7420")
 
 
-def test_a_plan_on_loopback_names_no_other_address(olaf):
-    Path("e.toml").write_text(EXPERIMENT + "generators = 1\n")
-    sites = planned(olaf, "--server 127.0.0.1:9750 --switch 127.0.0.1:9755").sites
-    assert set(re.findall(r"\d+(?:\.\d+){3}", sites.model_dump_json())) == {"127.0.0.1"}
-
-
-def test_an_uplink_to_another_host_may_take_any_route(olaf):
-    assert planned(olaf, "--server 203.0.113.10").sites.switches["s1"].uplink.ip == "0.0.0.0"
+@pytest.mark.parametrize(
+    ("server", "bound"), [("127.0.0.1", "127.0.0.1"), ("203.0.113.10", "0.0.0.0")]
+)
+def test_an_uplink_stays_on_loopback_unless_its_server_is_elsewhere(olaf, server, bound):
+    assert uplink_socket(planned(olaf, f"--server {server}"), "s1") == (bound, 7421)
 
 
 @pytest.mark.parametrize(

@@ -63,3 +63,9 @@ def test_a_run_that_has_taken_its_steps_is_not_resumed(tmp_path):
     with pytest.raises(InputError, match="raise --max-steps"):
         write(Layout(tmp_path, resume=True), max_steps=500)
     assert write(Layout(tmp_path, resume=True), max_steps=501).experiment.jobs[0].max_steps == 501
+
+
+def test_a_model_past_the_limit_is_refused_before_its_weights_are_drawn(monkeypatch):
+    monkeypatch.delattr("numpy.linalg.svd")
+    with pytest.raises(InputError, match="fewer clusters or a smaller model"):
+        prepare(configure("CartPole-v1", model={"hidden": [4096, 4096]}))

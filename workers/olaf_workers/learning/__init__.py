@@ -3,7 +3,7 @@
 from olaf_workers.learning.evaluation import Evaluator, evaluate
 from olaf_workers.learning.export import export_policy
 from olaf_workers.learning.learner import Learner, Lesson, make_learner
-from olaf_workers.learning.preparation import initial_model, resolve
+from olaf_workers.learning.preparation import initial_model, model_shape, resolve
 from olaf_workers.learning.video import record_video
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "export_policy",
     "initial_model",
     "make_learner",
+    "model_shape",
     "record_video",
     "resolve",
 ]

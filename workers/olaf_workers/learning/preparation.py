@@ -5,7 +5,7 @@ from contextlib import closing
 import numpy as np
 
 from olaf_core.experiment import Job
-from olaf_core.model import Model
+from olaf_core.model import Model, ModelShape
 from olaf_workers.learning.policy import Policy
 from olaf_workers.learning.task.flat_env import FlatEnv
 from olaf_workers.learning.task.layout import read_layout
@@ -20,6 +20,11 @@ def resolve(job: Job) -> Job:
     if job.target_reward is not None or spec is None or spec.reward_threshold is None:
         return job
     return job.model_copy(update={"target_reward": float(spec.reward_threshold)})
+
+
+def model_shape(job: Job) -> ModelShape:
+    """Without drawing the weights, which takes minutes for wide layers."""
+    return Policy(job, read_layout(job)).shape
 
 
 def initial_model(job: Job, seed: int) -> Model:
