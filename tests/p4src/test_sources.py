@@ -41,7 +41,7 @@ def p4_fields(header):
 
 @pytest.mark.parametrize("layer", [Olaf, Segment, Ack, Origin, Peek], ids=lambda it: it.__name__)
 def test_each_p4_header_has_the_fields_of_its_scapy_layer(layer):
-    dtype = Layout(layer).dtype
+    dtype = Layout(layer.__name__).dtype
     expected = [
         SPLIT.get((layer, name), [(name, 8 * dtype[name].itemsize)]) for name in dtype.names
     ]
@@ -53,7 +53,7 @@ def test_each_p4_header_has_the_fields_of_its_scapy_layer(layer):
 def test_python_mirrors_the_p4_constants():
     mirrors = {name: value for name, value in vars(program).items() if name in CONSTANTS.split()}
     mirrors |= {
-        f"{layer.__name__.upper()}_BYTES": Layout(layer).size
+        f"{layer.__name__.upper()}_BYTES": Layout(layer.__name__).size
         for layer in (Olaf, Segment, Ack, Peek)
     }
     mirrors |= {
