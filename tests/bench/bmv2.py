@@ -15,7 +15,7 @@ from olaf.launch.ports import free_ports
 from olaf_core.program import LOOP_PORT, LOOP_RETURN_PORT, Program
 
 BINARY = "simple_switch_grpc"
-_METHOD = "/p4.bm.DataplaneInterface/PacketStream"
+PACKET_STREAM = "/p4.bm.DataplaneInterface/PacketStream"
 _OPTIONS = [
     ("grpc.enable_http_proxy", 0),
     ("grpc.initial_reconnect_backoff_ms", 100),
@@ -79,13 +79,13 @@ class Bmv2:
         with grpc.insecure_channel(self.address, _OPTIONS) as control:
             grpc.channel_ready_future(control).result(timeout=60)
         channel = self._running.enter_context(grpc.insecure_channel(dataplane, _OPTIONS))
-        codec = _packet_message().SerializeToString, _packet_message().FromString
-        self._send_one = channel.unary_stream(_METHOD, *codec)
-        self._send_many = channel.stream_stream(_METHOD, *codec)
+        codec = packet_message().SerializeToString, packet_message().FromString
+        self._send_one = channel.unary_stream(PACKET_STREAM, *codec)
+        self._send_many = channel.stream_stream(PACKET_STREAM, *codec)
 
     def _pass(self, arrivals):
         """BMv2 ends the stream only when no packet is left inside it, so nothing is timed."""
-        packets = [_packet_message()(device_id=1, port=port, frame=data) for port, data in arrivals]
+        packets = [packet_message()(device_id=1, port=port, frame=data) for port, data in arrivals]
         if len(packets) == 1:  # Needs no thread to feed it.
             replies = self._send_one(packets[0], timeout=120, wait_for_ready=True)
         else:
@@ -108,7 +108,7 @@ def _on_virtual_clock(program, folder):
 
 
 @cache
-def _packet_message():
+def packet_message():
     file = descriptor_pb2.FileDescriptorProto(name="packet.proto", syntax="proto3")
     fields = file.message_type.add(name="Packet").field
     fields.add(name="device_id", number=2, type="TYPE_UINT64")

@@ -5,10 +5,10 @@ import socket
 import subprocess
 
 import grpc
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 from olaf_switch import Switch
 from olaf_switch.p4runtime import P4RuntimeServer
+from tests.bench.bmv2 import PACKET_STREAM, packet_message
 
 CPU_PORT = 510
 
@@ -57,23 +57,11 @@ def _free_address():
 
 def _packet_exchange(channel):
     """BMv2 ends this stream only when no packet is left inside it, so nothing is timed."""
-    packet = _packet_message()
-    stream = channel.stream_stream(
-        "/p4.bm.DataplaneInterface/PacketStream", packet.SerializeToString, packet.FromString
-    )
+    packet = packet_message()
+    stream = channel.stream_stream(PACKET_STREAM, packet.SerializeToString, packet.FromString)
 
     def exchange(port, frame):
         replies = stream(iter([packet(device_id=1, port=port, frame=frame)]), timeout=30)
         return sorted((reply.port, reply.frame) for reply in replies)
 
     return exchange
-
-
-def _packet_message():
-    file = descriptor_pb2.FileDescriptorProto(name="packet.proto", syntax="proto3")
-    fields = file.message_type.add(name="Packet").field
-    fields.add(name="device_id", number=2, type="TYPE_UINT64")
-    fields.add(name="port", number=3, type="TYPE_UINT32")
-    fields.add(name="frame", number=4, type="TYPE_BYTES")
-    messages = message_factory.GetMessages([file], descriptor_pool.DescriptorPool())
-    return messages["Packet"]
