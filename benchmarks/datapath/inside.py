@@ -59,7 +59,7 @@ def learner(plan_path: str, number: str) -> None:
 
     PpoLearner.learn = timed  # type: ignore[method-assign,assignment]
     plan = Plan.load(Path(plan_path))
-    os.nice(5)  # As `olaf role worker` does.
+    os.nice(5)  # Workers give way to the other roles, as in a real run.
     run_worker(plan, plan.worker(None, int(number)), Event())
 
 

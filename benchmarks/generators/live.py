@@ -52,7 +52,7 @@ class Log:
 
 def _recorded(role, arguments, working, stop, logs):
     logging.disable(logging.WARNING)  # Of peers that are still starting.
-    os.nice(5)  # As `olaf role` does.
+    os.nice(5)  # These give way to the other roles, as in a real run.
     log = Log(working)
     with metrics.recording(log):
         role(*arguments, stop)
