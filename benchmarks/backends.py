@@ -28,6 +28,6 @@ if __name__ == "__main__":
     chosen = sys.argv[1] if len(sys.argv) > 1 else "auto"
     start_up_s, gradient_s = measure(chosen, local_steps=0)
     _, local_s = measure(chosen, local_steps=10)
-    print(f"start-up, to the first update  {start_up_s:.1f} s")
+    print(f"imports and the first update   {start_up_s:.1f} s")
     print(f"update of one gradient         {gradient_s * 1e3:.1f} ms")
     print(f"update of ten local steps      {local_s * 1e3:.1f} ms")

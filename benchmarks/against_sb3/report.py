@@ -1,6 +1,5 @@
 """The results as a Markdown table and as a plot."""
 
-import math
 from pathlib import Path
 
 import matplotlib as mpl
@@ -12,8 +11,9 @@ from benchmarks.against_sb3.results import (
     OLAF,
     Results,
     Timing,
+    is_median_known,
+    least_median_s,
     median_of,
-    outlasted_s,
 )
 from olaf.report import style
 
@@ -41,10 +41,10 @@ def table(results: Results, envs: list[str]) -> str:
 
 
 def _cells(timings: list[Timing], ours_s: float) -> list[str]:
-    threads, median_s = timings[0].threads, median_of(timings)
+    threads, median_s = timings[0].threads, least_median_s(timings)
     seeds = ", ".join(_seconds([timing]) for timing in timings) if len(timings) > 1 else ""
-    if median_s == math.inf:
-        share = f"under {ours_s / outlasted_s(timings):.2f}" if threads else ""
+    if not is_median_known(timings):
+        share = f"under {ours_s / median_s:.2f}" if threads else ""
         return [_seconds(timings), seeds, "", "", "", str(threads or ""), share]
     return [
         _seconds(timings),
@@ -58,8 +58,8 @@ def _cells(timings: list[Timing], ours_s: float) -> list[str]:
 
 
 def _seconds(timings: list[Timing]) -> str:
-    median_s = median_of(timings)
-    return f"{median_s:.1f}" if median_s < math.inf else f"over {outlasted_s(timings):.1f}"
+    seconds = f"{least_median_s(timings):.1f}"
+    return seconds if is_median_known(timings) else f"over {seconds}"
 
 
 def plot(results: Results, envs: list[str], path: Path) -> None:
@@ -70,7 +70,7 @@ def plot(results: Results, envs: list[str], path: Path) -> None:
                 colour = style.BLUE if contender == OLAF else style.GREY
                 _draw_bar(panel, row, results.of(env, contender), colour)
             panel.set(
-                title=env, xlim=(0, 1.05 * panel.get_xlim()[1]), ylim=(len(NAMES) - 0.5, -0.7)
+                title=env, xlim=(0, 1.1 * panel.get_xlim()[1]), ylim=(len(NAMES) - 0.5, -0.7)
             )
             panel.set_yticks(range(len(NAMES)), NAMES.values())
             panel.grid(axis="y", visible=False)
@@ -83,8 +83,7 @@ def plot(results: Results, envs: list[str], path: Path) -> None:
 
 def _draw_bar(panel: Axes, row: int, timings: list[Timing], colour: str) -> None:
     """A bar that was cut short is hollow."""
-    is_known = (median_s := median_of(timings)) < math.inf
-    length_s = median_s if is_known else outlasted_s(timings)
+    is_known, length_s = is_median_known(timings), least_median_s(timings)
     panel.barh(row, length_s, 0.36, color=colour if is_known else "none", edgecolor=colour)
     reached_s = [timing.confirmed_s for timing in timings if timing.confirmed_s]
     panel.plot(reached_s, [row] * len(reached_s), "o", color=style.INK, markersize=3)

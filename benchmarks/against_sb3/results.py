@@ -64,6 +64,10 @@ def median_of(timings: list[Timing], figure: str = "confirmed_s") -> float:
     return median(getattr(t, figure) if t.confirmed_s else math.inf for t in timings)
 
 
-def outlasted_s(timings: list[Timing]) -> float:
-    """What every run that did not reach the target is known to exceed."""
-    return min(timing.process_s for timing in timings if timing.confirmed_s is None)
+def least_median_s(timings: list[Timing]) -> float:
+    """The median if every run that was stopped had been about to reach the target."""
+    return median(timing.confirmed_s or timing.process_s for timing in timings)
+
+
+def is_median_known(timings: list[Timing]) -> bool:
+    return least_median_s(timings) == median_of(timings)
