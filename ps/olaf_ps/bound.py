@@ -42,8 +42,7 @@ class Bound:
 
         It is a further strike against its worker only if its `stamp` has risen, or is NaN.
         """
-        since_us = now_us - self._roster.timing.forget_us
-        self._strikes = {w: each for w, each in self._strikes.items() if each.last_us > since_us}
+        self._drop_void_strikes(now_us)
         strikes = self._strikes.setdefault(worker, _Strikes(now_us, now_us))
         if not stamp <= strikes.stamp:
             strikes.count, strikes.stamp = strikes.count + 1, stamp
@@ -61,6 +60,15 @@ class Bound:
         if is_guilty := has_lasted and strikes.count >= _STRIKES:
             del self._strikes[worker]
         return is_guilty
+
+    def _drop_void_strikes(self, now_us: int) -> None:
+        """Strikes are votes too, and a worker that is shut out has none."""
+        since_us, barred = now_us - self._roster.timing.forget_us, self._roster.barred_numbers
+        self._strikes = {
+            worker: strikes
+            for worker, strikes in self._strikes.items()
+            if strikes.last_us > since_us and worker not in barred
+        }
 
     def _voters(self, now_us: int) -> int:
         """At first also those yet to send, or a broken worker would win by being the quickest."""

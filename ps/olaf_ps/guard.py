@@ -30,13 +30,14 @@ class Guard:
             return True
         if segment.flags & Flag.IN_ROUND.value:
             return False
-        worker, stamp = segment.worker, segment.generated_us  # An update's segments are one strike.
-        return self._appeal(self.updates, "huge updates", size, worker, stamp, now_us)
+        return self._appeal(
+            self.updates, "huge updates", size, segment.worker, _stamp(segment), now_us
+        )
 
     def blame_for_shape(self, segment: Segment, now_us: int) -> None:
         """For an undamaged segment of the wrong length, which merges with no other either."""
         reason = f"updates of {OTHER_MODEL}"
-        self._appeal(self.updates, reason, math.inf, segment.worker, segment.generated_us, now_us)
+        self._appeal(self.updates, reason, math.inf, segment.worker, _stamp(segment), now_us)
 
     def passes_counts(self, report: Message, now_us: int) -> bool:
         size = max(report.samples, report.env_steps) if report.samples >= 0 else math.nan
@@ -65,11 +66,18 @@ class Guard:
     def _appeal(
         self, bound: Bound, reason: str, size: float, worker: int, stamp: float, now_us: int
     ) -> bool:
+        if worker in self._roster.barred_numbers:
+            return False
         if bound.appeal(size, worker, stamp, now_us):
             return True
         if bound.convicts(worker):
             self._roster.shut_out(worker, reason)
         return False
+
+
+def _stamp(segment: Segment) -> float:
+    """An update's segments are one strike, if they have a time to tell that by."""
+    return segment.generated_us or math.nan
 
 
 def _rounded(figure: float) -> float:

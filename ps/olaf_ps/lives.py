@@ -34,6 +34,22 @@ class _Life:
         samples = sign * self.report.samples
         return Moments(samples, *(samples * self.means.T))
 
+    def status(self, newest_version: int) -> WorkerStatus:
+        """It goes out as JSON, which has no NaN and no infinity."""
+        report = self.report
+        mended = {
+            "reward": report.reward if math.isfinite(report.reward) else None,
+            "least_probability": min(max(0.0, report.least_probability), 1.0),
+            "version": unwrap(report.version, newest_version),
+        }
+        return WorkerStatus(
+            **report._asdict() | mended,
+            number=report.worker,
+            hashes_matched=self.hashes[True],
+            hashes_mismatched=self.hashes[False],
+            has_left=self.has_left,
+        )
+
 
 class Lives:
     def __init__(self, start: Checkpoint, quiet_us: int) -> None:
@@ -94,18 +110,7 @@ class Lives:
         return fmean(known) if known else None
 
     def statuses(self, newest_version: int) -> tuple[WorkerStatus, ...]:
-        return tuple(
-            WorkerStatus(
-                **life.report._asdict()
-                | {"reward": life.report.reward if math.isfinite(life.report.reward) else None}
-                | {"version": unwrap(life.report.version, newest_version)},
-                number=number,
-                hashes_matched=life.hashes[True],
-                hashes_mismatched=life.hashes[False],
-                has_left=life.has_left,
-            )
-            for number, life in sorted(self._latest.items())
-        )
+        return tuple(life.status(newest_version) for _, life in sorted(self._latest.items()))
 
     def _life_of(self, report: Message, now_us: int) -> _Life | None:
         """An earlier epoch has the number only once the later one has fallen silent."""

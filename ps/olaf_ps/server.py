@@ -187,7 +187,7 @@ class ParameterServer:
         """Refuses the intact segments that must not be applied. Only this loop is not compiled."""
         is_new, is_copy, owed_acks = self._hop.window.accept, self._hop.is_copy, self._acks.owed
         has_rounds, named_us = self._rounds.are_kept, self.roster.named_us
-        usual_size = self._guard.updates.peak
+        usual_size, barred = self._guard.updates.peak, self.roster.barred_numbers
         for index, fields in arrivals.intact():
             cluster, worker, seq, shard, _, flags, scale, bias, _, check, made_us, _, _ = fields
             if not is_new(seq):
@@ -204,8 +204,9 @@ class ParameterServer:
                 arrivals.refuse(index, Outcome.REPEATED)
             elif is_copy(worker, shard, made_us, check):
                 arrivals.refuse(index, Outcome.DUPLICATE)
-            elif bias * 2.0**scale > usual_size and not self._guard.passes_update(
-                arrivals[index], now_us
+            elif worker in barred or (
+                bias * 2.0**scale > usual_size
+                and not self._guard.passes_update(arrivals[index], now_us)
             ):
                 arrivals.refuse(index, Outcome.ABSURD)
         for segment in arrivals.misshapen():

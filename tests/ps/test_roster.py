@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from olaf_core.checkpoint import Checkpoint
+from olaf_core.status import ServerStatus
 from olaf_core.wire import Kind, Olaf, Segment, Verdict
 from olaf_core.wire.checksum import mark_of_run, with_checksum
 from olaf_core.wire.layouts import JOIN, REPORT, WELCOME
@@ -33,8 +34,9 @@ class Workers:
         body = np.array([mean, mean * mean] * 3, ">f8").tobytes()
         self._send(with_checksum(head + body, mark_of_run("")))
 
-    def update(self, number, lanes):
-        segment = Segment(bias=1, scale=-12, lanes=[2] * lanes, generated_us=self.now_us + 1)
+    def update(self, number, lanes, **fields):
+        fields = {"scale": -12, "generated_us": self.now_us + 1} | fields
+        segment = Segment(bias=1, lanes=[2] * lanes, **fields)
         self._send(bytes(Olaf(**self._header(number)) / segment))
 
     def wait(self, seconds):
@@ -196,3 +198,49 @@ def test_a_rare_spike_is_refused_and_forgiven(workers):
             workers.report(1, steps=turn)
             workers.report(2, steps=turn)
     assert (workers.status.shut_out, workers.status.counts["absurd_reports"]) == ((), 19)
+
+
+def shut_out(workers, number):
+    while number not in [worker.number for worker in workers.status.shut_out]:
+        assert workers.now_us < 9e6
+        workers.wait(0.5)
+        workers.report(number, steps=1, reward=1e9 + workers.now_us)
+
+
+def test_a_worker_that_is_shut_out_moves_no_weight_though_the_switch_still_admits_it(workers):
+    lanes = plan_of().jobs[0].sharding.lanes(0)
+    workers.join(2, 2)
+    workers.report(1, steps=1)
+    shut_out(workers, 2)
+    workers.update(2, lanes)
+    assert workers.status.counts.get("applied", 0) == 0
+    workers.update(1, lanes)
+    assert workers.status.counts["applied"] == 1
+
+
+def test_a_worker_that_is_shut_out_does_not_help_another_to_raise_a_limit(workers):
+    for number in (1, 2, 3):
+        workers.join(number, number)
+        workers.report(number, steps=1)
+    workers.report(2, steps=2, mean=1e9)
+    shut_out(workers, 2)
+    workers.report(2, steps=3, reward=1e9)
+    workers.report(3, steps=2, mean=1e9, reward=1e9)
+    assert workers.status.reward == 0
+    assert workers.server.checkpoint().moments.total[0] < 10
+
+
+def test_a_worker_whose_huge_updates_have_no_time_is_shut_out_too(workers):
+    workers.join(2, 2)
+    for turn in range(8):
+        workers.report(1, steps=turn)
+        workers.update(2, plan_of().jobs[0].sharding.lanes(0), scale=30 + turn, generated_us=0)
+        workers.wait(0.5)
+    assert [(w.number, w.reason) for w in workers.status.shut_out] == [(2, "huge updates")]
+
+
+@pytest.mark.parametrize("figure", ["least_probability", "loss", "reward", "samples"])
+@pytest.mark.parametrize("value", [math.nan, math.inf, -math.inf])
+def test_no_figure_in_a_report_makes_the_status_unreadable(workers, figure, value):
+    workers.report(1, steps=1, **{figure: value})
+    assert ServerStatus.model_validate_json(workers.status.model_dump_json()) == workers.status
