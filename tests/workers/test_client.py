@@ -78,6 +78,22 @@ def test_while_the_caller_is_away_its_update_is_paced_out_and_new_versions_are_f
     assert client.source == (9, server.trainer.history.newest.number)
 
 
+@pytest.mark.parametrize(
+    ("update", "reward", "fault"),
+    [
+        (np.full(SHAPE.parameters, np.nan), None, "NaN"),
+        (np.ones(SHAPE.parameters), np.inf, "infinite"),
+        (np.ones(7), None, "7 values"),
+    ],
+)
+def test_an_unfit_update_is_not_sent_and_the_error_names_its_worker(pair, update, reward, fault):
+    client, _ = pair
+    client.model()
+    with pytest.raises(InputError, match=f"worker 1 of cluster 1 was not sent: .*{fault}"):
+        client.send(update, reward=reward)
+    assert client._session.sender.updates_sent == 0
+
+
 def test_a_catch_up_that_cannot_be_made_fails_the_caller(unstarted, monkeypatch):
     monkeypatch.setenv("OLAF_TLS_KEY", __file__)
     with unstarted[0] as client, pytest.raises(InputError, match="OLAF_TLS_CA"):

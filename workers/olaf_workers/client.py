@@ -49,6 +49,7 @@ class Client:
         preload()
         job = with_room_for_seals(plan.jobs[worker.job - 1])
         self.seed = worker_seed(plan.experiment.seed, worker)
+        self._cluster = worker.cluster
         self._shape = job.sharding.shape
         self._session = Session(job, worker, new_epoch(), self.seed)
         self._switch = plan.sites.switches[worker.switch].access
@@ -123,9 +124,9 @@ class Client:
         """Offers a descent direction for the last `model()`. False if it is held back for now."""
         values = np.array(update, np.float32).reshape(-1)
         if len(values) != self._shape.parameters:
-            raise InputError(f"the update has {len(values)} values, not {self._shape.parameters}")
+            raise self._refusal(f"it has {len(values)} values, not {self._shape.parameters}")
         if not (np.isfinite(values).all() and math.isfinite(reward or 0.0)):
-            raise InputError("the update or its reward is NaN or infinite, and was not sent")
+            raise self._refusal("it or its reward is NaN or infinite")
         with self._lock:
             self._attended_us = now_us()
             self._take_arrivals()
@@ -150,6 +151,11 @@ class Client:
         """Adds to the totals that the worker reports to the server."""
         with self._lock:
             self._session.totals.add(env_steps, episodes, loss, moments)
+
+    def _refusal(self, fault: str) -> InputError:
+        """The server never hears of such an update, so only this can name its worker."""
+        worker = f"worker {self.number} of cluster {self._cluster}"
+        return InputError(f"the update of {worker} was not sent: {fault}")
 
     def _has_answer(self) -> bool:
         return (self.is_ready() and self._session.may_compute) or self._failure is not None

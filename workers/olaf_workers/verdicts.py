@@ -14,7 +14,10 @@ def check_welcome(welcome: Message, sharding: Sharding) -> None:
     if welcome.verdict == Verdict.OTHER_RUN:
         raise RunError("the server belongs to another run; start both from the same plan")
     if welcome.verdict == Verdict.SHUT_OUT:
-        raise ShutOutError("the server has shut this worker out for sending NaN or huge values")
+        raise ShutOutError(
+            "the server has shut this worker out for sending NaN, huge values or another model's "
+            "updates; its log says which"
+        )
     if welcome.verdict != Verdict.WELCOME or welcome.shard_values != sharding.values:
         raise RunError(
             f"the server has {welcome.parameters} weights in shards of {welcome.shard_values}, "
