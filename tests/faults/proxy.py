@@ -8,6 +8,9 @@ import time
 from contextlib import suppress
 from threading import Event, Thread
 
+from olaf_core.wire import Kind
+from olaf_core.wire.layouts import SEGMENT
+
 
 def unharmed(datagram):
     return [(0, datagram)]
@@ -73,3 +76,18 @@ class Proxy:
             heapq.heappush(
                 self._due, (time.monotonic() + delay_s, next(self._order), deliver, copy)
             )
+
+
+class Segments:
+    """Those that got through a proxy, each once however many copies of it did."""
+
+    def __init__(self, proxy):
+        self.passed = []
+        proxy.watch = self._watch
+
+    def contributions(self):
+        return sum(segment.contributors for segment in self.passed[:] if segment.server_epoch)
+
+    def _watch(self, datagram, copies, _deliver):
+        if copies and datagram[1] == Kind.SEGMENT and len(datagram) > SEGMENT.size:
+            self.passed.append(SEGMENT.unpack(datagram))

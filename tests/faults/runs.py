@@ -17,6 +17,7 @@ from olaf_controller.survey import survey
 from olaf_core.experiment import to_toml
 from olaf_core.plan import Plan
 from olaf_core.server_api import ServerClient
+from tests.faults.detour import Detour
 from tests.live import OLAF, is_running
 
 ENVIRONMENT = os.environ | {
@@ -178,6 +179,13 @@ class HeldRun:
 
     def _plan_text(self):
         return self.folder.plan.read_text() if self.folder.plan.exists() else None
+
+
+def detoured(directory, stack, roles_by="olaf", **settings):
+    run = HeldRun(directory, **settings)
+    detour = Detour(run.experiment, directory, stack, roles_by)
+    run.command = detour.command
+    return stack.enter_context(run), detour
 
 
 def _end(process):

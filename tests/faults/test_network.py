@@ -15,13 +15,12 @@ from olaf_controller.survey import survey
 from olaf_core.checkpoint import Checkpoint
 from olaf_core.program import Program
 from olaf_core.wire import Kind
-from olaf_core.wire.layouts import OLAF, SEGMENT
+from olaf_core.wire.layouts import OLAF
 from olaf_core.wire.serial import wrap
 from olaf_workers.learning import initial_model
 from tests.faults.damage import Weather, with_field
-from tests.faults.detour import Detour
-from tests.faults.proxy import unharmed
-from tests.faults.runs import HeldRun
+from tests.faults.proxy import Segments, unharmed
+from tests.faults.runs import HeldRun, detoured
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
@@ -30,28 +29,6 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 def stack():
     with ExitStack() as opened:
         yield opened
-
-
-def detoured(directory, stack, roles_by="olaf", **settings):
-    run = HeldRun(directory, **settings)
-    detour = Detour(run.experiment, directory, stack, roles_by)
-    run.command = detour.command
-    return stack.enter_context(run), detour
-
-
-class Segments:
-    """Those that got through a proxy, each once however many copies of it did."""
-
-    def __init__(self, proxy):
-        self.passed = []
-        proxy.watch = self._watch
-
-    def contributions(self):
-        return sum(segment.contributors for segment in self.passed[:] if segment.server_epoch)
-
-    def _watch(self, datagram, copies, _deliver):
-        if copies and datagram[1] == Kind.SEGMENT and len(datagram) > SEGMENT.size:
-            self.passed.append(SEGMENT.unpack(datagram))
 
 
 def damage_once(proxy, kind, name, leap):

@@ -11,8 +11,8 @@ import pytest
 from olaf_core.errors import InputError, RunError, ShutOutError
 from olaf_core.model import ModelShape, Moments
 from olaf_workers.client import Client
-from tests.faults.runs import HeldRun
-from tests.faults.test_network import Segments, detoured
+from tests.faults.proxy import Segments
+from tests.faults.runs import HeldRun, detoured
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
@@ -26,7 +26,7 @@ def test_absurd_workers_are_named_and_shut_out_at_the_switch(tmp_path):
     with HeldRun(tmp_path, held={"scaled": [2], "factor": 1e12}) as run, ExitStack() as stack:
         run.start().expect_training([1, 3, 4])
         (huge, model), (nan, _) = guest(run.plan, stack), guest(run.plan, stack)
-        with pytest.raises(InputError, match="NaN"):
+        with pytest.raises(InputError, match=r"worker 6 of cluster 1 .* NaN"):
             nan.send(model.weights * math.nan)
         nan.record(env_steps=1, moments=Moments.of(np.full((1, len(model.mean)), math.nan)))
         other = ModelShape(len(model.weights) + 1, len(model.mean))
