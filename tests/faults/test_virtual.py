@@ -213,6 +213,17 @@ def test_nothing_is_applied_twice_under_loss_duplication_and_reordering():
     assert ledger.applied.max() == 1
 
 
+def test_a_worker_that_missed_many_small_patches_does_not_hold_up_the_versions_of_all():
+    job = {"server": {"learning_rate": 1e-7}}
+    sim = simulated(job=job, topology={"bottleneck": "300kbit"}).run(2)
+    sim.links[2].down.mangle = lambda _: []
+    sim.run(2).links[2].down.mangle = lambda datagram: [datagram]
+    assert 40 < sim.status().version - sim.sessions[2].follower.version < 128
+    before = sim.run(1).status().version
+    assert sim.run(1).status().version > before + 5
+    assert sim.sessions[2].follower.version > before
+
+
 def test_workers_that_put_no_checksum_on_anything_join_report_and_train(monkeypatch):
     for module in ("session", "totals"):
         monkeypatch.setattr(f"olaf_workers.{module}.with_checksum", lambda datagram, _: datagram)

@@ -15,7 +15,7 @@ RETRY_US = 20_000
 
 def following():
     """A follower at version 0, and the messages of version 1, which are one for each shard."""
-    follower = Follower(SHARDING, 0, 10**9)
+    follower = Follower(SHARDING, 0, 10**9, down_bps=1e9)
     follower.catch_up(0, flat.diff(None, OLD), 0)
     blocks = [(shard, -3, data) for shard, data in enumerate(encode_all(OLD, NEW, 640))]
     datagrams = pack_patch(blocks, 1472, version=1, result_hash=flat.hash_bits(NEW))

@@ -14,6 +14,7 @@ from olaf_core.wire.serial import unwrap
 from olaf_pulse import block, flat
 
 _REPAIR_US = 100  # For each shard. Asking again before many can have come only adds to the flood.
+_MODELS_REPAIRED = 2  # However slow the link, since a catch-up may cost a whole one too.
 
 
 @dataclass
@@ -43,9 +44,11 @@ class _Staged:
 
 
 class Follower:
-    def __init__(self, sharding: Sharding, scale: int, stuck_us: int) -> None:
+    def __init__(self, sharding: Sharding, scale: int, stuck_us: int, down_bps: float) -> None:
         self._sharding = sharding
         self._stuck_us = stuck_us
+        in_time = stuck_us * down_bps / (8e6 * sharding.frame_bytes)
+        self._most_repaired = max(in_time, _MODELS_REPAIRED * sharding.view_shards)
         self._staged: dict[int, _Staged] = {}
         self._announced = 0
         self._progress_us = 0
@@ -90,7 +93,7 @@ class Follower:
 
     def lost(self, now_us: int, retry_us: int) -> Iterator[tuple[int, list[int]]]:
         """The shards to ask for now, by version."""
-        if self.version is None or self.is_far_behind(self.version):
+        if self.version is None or self._is_past_repair(self.version):
             return
         if self._announced <= self.version and self.version + 1 not in self._staged:
             return
@@ -105,7 +108,7 @@ class Follower:
         if self.version is None:
             return True
         is_stuck = self._announced > self.version and now_us - self._progress_us > self._stuck_us
-        return is_stuck or self.is_far_behind(self.version)
+        return is_stuck or self._is_past_repair(self.version)
 
     def is_far_behind(self, version: int) -> bool:
         return self._announced - version > self._sharding.history // 2
@@ -121,6 +124,18 @@ class Follower:
         self.version, self.hash, self._progress_us = number, flat.hash_bits(self.view), now_us
         self._staged = {later: self._staged[later] for later in self._staged if later > number}
         self._swap_in_whole_versions()
+
+    def _is_past_repair(self, version: int) -> bool:
+        """Repairs are dense however small the patches were, and no version is published until
+        they have gone. So many would hold up every worker, where a catch-up is one patch."""
+        if self.is_far_behind(version):
+            return True
+        numbers = range(version + 1, self._announced + 1)
+        sent = len(numbers) * self._sharding.view_shards
+        if sent <= self._most_repaired:
+            return False
+        held = sum(len(staged.blocks) for n in numbers if (staged := self._staged.get(n)))
+        return sent - held > self._most_repaired
 
     def _swap_in_whole_versions(self) -> None:
         while self.version is not None and (staged := self._staged.get(self.version + 1)):

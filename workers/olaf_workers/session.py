@@ -56,7 +56,7 @@ class Session:
         self.server_epoch = 0
         self.sender = Sender(job, Random(seed))
         self._rounds = Rounds(job, self.sender)
-        self.follower = Follower(job.sharding, 0, self._timing.silence_us)
+        self.follower = self._new_follower(scale=0)
         self.totals = Totals(Moments.empty(job.sharding.shape.statistics))
 
     @property
@@ -126,6 +126,9 @@ class Session:
         """When `poll` next has something to do, if nothing arrives before."""
         return int(min(self._tick_due_us, self.sender.wake_at_us if self.is_admitted else math.inf))
 
+    def _new_follower(self, scale: int) -> Follower:
+        return Follower(self._job.sharding, scale, self._timing.silence_us, self._job.down_bps)
+
     def _is_answer(self, answer: Message, datagram: bytes) -> bool:
         """Not damaged, nor a late copy. Only the end of the job comes unasked."""
         is_farewell = answer.kind == Kind.WELCOME and answer.verdict == Verdict.FINISHED
@@ -141,7 +144,7 @@ class Session:
         if is_new_server:
             self.server_epoch = welcome.server_epoch
             self._rounds = Rounds(self._job, self.sender)
-            self.follower = Follower(sharding, welcome.scale, self._timing.silence_us)
+            self.follower = self._new_follower(welcome.scale)
         if is_new_server or welcome.worker != self.number:
             # What it has reported is counted already: in a checkpoint, or under its last number.
             self.totals = Totals(Moments.empty(sharding.shape.statistics))
