@@ -69,9 +69,7 @@ def plot(results: Results, envs: list[str], path: Path) -> None:
             for row, contender in enumerate(NAMES):
                 colour = style.BLUE if contender == OLAF else style.GREY
                 _draw_bar(panel, row, results.of(env, contender), colour)
-            panel.set(
-                title=env, xlim=(0, 1.1 * panel.get_xlim()[1]), ylim=(len(NAMES) - 0.5, -0.7)
-            )
+            panel.set(title=env, xlim=(0, 1.1 * panel.get_xlim()[1]), ylim=(len(NAMES) - 0.5, -0.7))
             panel.set_yticks(range(len(NAMES)), NAMES.values())
             panel.grid(axis="y", visible=False)
         style.label(
