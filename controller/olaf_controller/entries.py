@@ -211,7 +211,8 @@ def _ports(plan: Plan, switch: str, members: Iterable[Member]) -> Iterator[Entry
     site, switch_id = plan.sites.switches[switch], plan.switch_id(switch)
     below = {ACCESS_PORT, *site.ports.values()}
     below |= {member.port for member in members if member.switch_id == switch_id}
-    for port, address in {**dict.fromkeys(below, site.access), UPLINK_PORT: site.uplink}.items():
+    addresses = dict.fromkeys(below, site.access) | {UPLINK_PORT: plan.sites.uplink_of(switch)}
+    for port, address in addresses.items():
         interface = _entry("interfaces", {"port": port}, "set_interface", **address.model_dump())
         yield replace(interface, metadata=run_mark(plan)) if port == UPLINK_PORT else interface
         yield _entry("sources", {"port": port}, "set_source", **address.model_dump())

@@ -120,3 +120,11 @@ class Sites(BaseModel, frozen=True, extra="forbid"):
     relays_counters: bool = False
     """If only the controller can reach the switches, it leaves their counters with the first
     server, and the judge reads them there."""
+
+    def uplink_of(self, switch: str) -> Address:
+        """A site may leave the address to routing, but servers on loopback need no other."""
+        uplink = self.switches[switch].uplink
+        is_local = all(IPv4Address(site.address.ip).is_loopback for site in self.servers)
+        if is_local and IPv4Address(uplink.ip).is_unspecified:
+            return uplink.model_copy(update={"ip": "127.0.0.1"})
+        return uplink

@@ -2,7 +2,6 @@
 
 import logging
 import math
-from ipaddress import IPv4Address
 from pathlib import Path
 from threading import Event
 
@@ -33,19 +32,11 @@ def bottleneck(plan: Plan, name: str) -> Link:
     return Link(outbound=ways[0], inbound=ways[1], seed=seed)
 
 
-def uplink_socket(plan: Plan, name: str) -> tuple[str, int]:
-    """A plan may leave the address to routing, but servers on loopback need no other."""
-    ip, port = plan.sites.switches[name].uplink.socket
-    is_local = all(IPv4Address(site.address.ip).is_loopback for site in plan.sites.servers)
-    is_open = name == topology.ROOT and IPv4Address(ip).is_unspecified
-    return "127.0.0.1" if is_open and is_local else ip, port
-
-
 def run_switch(plan: Plan, name: str, stop: Event, trace: Path | None = None) -> None:
     link, site = bottleneck(plan, name), plan.sites.switches[name]
     switch = blank_switch(trace=trace is not None)
     ports = [
-        UdpPort(UPLINK_PORT, uplink_socket(plan, name), link),
+        UdpPort(UPLINK_PORT, plan.sites.uplink_of(name).socket, link),
         UdpPort(ACCESS_PORT, site.access.socket),
     ]
     with (

@@ -4,6 +4,7 @@ import signal
 import socket
 import sys
 from contextlib import ExitStack
+from itertools import pairwise
 from pathlib import Path
 from threading import Event, Timer
 
@@ -11,8 +12,11 @@ import pytest
 
 from olaf.cli import main
 from olaf.launch.by_hand import RemoteRoles, as_seen_by_servers, commands
-from olaf.launch.embedded import bottleneck, uplink_socket
+from olaf.launch.embedded import bottleneck
 from olaf.launch.ports import free_ports
+from olaf.launch.processes import start_processes
+from olaf.launch.role import Role, role_command
+from olaf.stored.run_folder import RunFolder
 from olaf_core.errors import RunError
 from olaf_core.plan import Plan
 from olaf_switch import Direction
@@ -60,7 +64,20 @@ def test_by_default_workers_and_p4runtime_stay_on_loopback(olaf):
     ("server", "bound"), [("127.0.0.1", "127.0.0.1"), ("203.0.113.10", "0.0.0.0")]
 )
 def test_an_uplink_stays_on_loopback_unless_its_server_is_elsewhere(olaf, server, bound):
-    assert uplink_socket(planned(olaf, f"--server {server}"), "s1") == (bound, 7421)
+    assert planned(olaf, f"--server {server}").sites.uplink_of("s1").socket == (bound, 7421)
+
+
+def test_a_plan_on_loopback_brings_a_worker_its_model(olaf, ports, monkeypatch):
+    monkeypatch.setattr("olaf_workers.client._PATIENCE_S", 30)
+    server = next(ports)
+    access = next(port for port, uplink in pairwise(ports) if uplink == port + 1)
+    plan = planned(olaf, f"--server 127.0.0.1:{server} --switch 127.0.0.1:{access}")
+    kinds = ("switch", "controller", "server")
+    roles = [Role(kind, kind, role_command(kind, Path("run/plan.json"))) for kind in kinds]
+    with ExitStack() as stack:
+        start_processes(roles, RunFolder(Path("run")).log, stack)
+        with Client(plan, plan.further_worker(None, 1)) as client:
+            assert client.wait_for_model(Event())
 
 
 @pytest.mark.parametrize(
