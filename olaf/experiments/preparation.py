@@ -4,6 +4,7 @@ import logging
 
 from olaf.stored.run_folder import RunFolder
 from olaf_core.checkpoint import Checkpoint
+from olaf_core.credentials import shared_secret, tls_files
 from olaf_core.errors import InputError
 from olaf_core.experiment import Experiment, Job
 from olaf_core.model import Model
@@ -24,6 +25,20 @@ def prepare(experiment: Experiment) -> tuple[Experiment, list[Model]]:
     check_fit(experiment, [model_shape(job) for job in jobs])
     models = [initial_model(job, experiment.seed) for job in jobs]
     return experiment.model_copy(update={"jobs": jobs}), models
+
+
+def check_credentials(experiment: Experiment) -> None:
+    """Roles would refuse the same, but leave a run folder in the way of the corrected command."""
+    tls_files()
+    shared_secret()
+    if any(job.server.store for job in experiment.jobs):
+        from olaf_pulse.store import StoreError
+        from olaf_pulse.store.signing import signing_secret
+
+        try:
+            signing_secret()
+        except StoreError as error:
+            raise InputError(str(error)) from None
 
 
 def warn_of_simulated_links(experiment: Experiment) -> None:

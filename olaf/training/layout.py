@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from olaf.experiments.preparation import (
+    check_credentials,
     ensure_checkpoint,
     warn_of_simulated_links,
     warn_of_unused_buffers,
@@ -41,6 +42,7 @@ class Layout:
         shapes, sites = [model.shape for model in models], placement.sites(experiment, stack)
         plan = make_plan(experiment, shapes, sites, self._program(earlier), new_run_id())
         check_program(plan)
+        check_credentials(experiment)
         _warn_of_waste(plan)
         warn_of_simulated_links(experiment)
         warn_of_unused_buffers(experiment)

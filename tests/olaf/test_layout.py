@@ -26,6 +26,14 @@ def test_a_users_own_file_is_never_replaced(tmp_path, name, resume):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["seed = 1  # mine"]
 
 
+@pytest.mark.parametrize("variable", ["OLAF_TLS_CA", "OLAF_SECRET", "PULSE_SECRET"])
+def test_a_bad_credential_is_refused_before_a_folder_is_made(tmp_path, monkeypatch, variable):
+    monkeypatch.setenv(variable, "abc")
+    with pytest.raises(InputError, match=variable):
+        write(Layout(tmp_path / "run"), server={"store": str(tmp_path / "store")})
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_resumed_run_keeps_its_program(tmp_path):
     layout = Layout(tmp_path, program=Program.at(None).json)
     write(layout)

@@ -17,14 +17,18 @@ log = logging.getLogger(__name__)
 
 
 def signed_if_asked(bucket: Bucket) -> Bucket:
+    return SignedBucket(bucket, secret) if (secret := signing_secret()) else bucket
+
+
+def signing_secret() -> bytes | None:
     if (secret := os.environ.get(SECRET_VARIABLE)) is None:
-        return bucket
+        return None
     if len(secret.strip()) < _LEAST_SECRET_BYTES:
         raise StoreError(
             f"{SECRET_VARIABLE} is shorter than {_LEAST_SECRET_BYTES} characters; "
             "make one with `openssl rand -hex 32`, or unset it"
         )
-    return SignedBucket(bucket, os.fsencode(secret.strip()))
+    return os.fsencode(secret.strip())
 
 
 class SignedBucket:
