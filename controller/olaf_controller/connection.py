@@ -20,6 +20,7 @@ from olaf_controller.errors import (
     NotPrimaryError,
     RefusedError,
     SwitchUnreachableError,
+    TlsMismatchError,
 )
 from olaf_controller.schema import decode, describe, encode, schema_of
 from olaf_core.channels import open_async_channel, tls_hint
@@ -156,8 +157,9 @@ class Connection:
             raise SwitchUnreachableError(f"{switch} stopped answering") from None
         except grpc.aio.AioRpcError as error:
             if error.code() in _LOST:
-                where = self.address + tls_hint(error.details())
-                raise SwitchUnreachableError(f"no switch answers at {where}") from None
+                hint = tls_hint(error.details())
+                fault = TlsMismatchError if hint else SwitchUnreachableError
+                raise fault(f"no switch answers at {self.address}{hint}") from None
             if error.code() == grpc.StatusCode.FAILED_PRECONDITION:
                 raise NoProgramError(f"{switch} has no program") from None
             if error.code() == grpc.StatusCode.PERMISSION_DENIED:

@@ -11,6 +11,10 @@ class NoProgramError(SwitchUnreachableError):
     """The switch answers, but it is blank or runs another program."""
 
 
+class TlsMismatchError(SwitchUnreachableError):
+    """Its port is open, but the two ends do not accept each other's credentials, or lack of any."""
+
+
 class NotPrimaryError(RunError):
     """Another client took the switch over in the middle of our turn."""
 

@@ -1,6 +1,7 @@
 """How a network stands against its plan. It only reads, so it disturbs no one."""
 
 import asyncio
+import logging
 from contextlib import closing
 from typing import Literal
 
@@ -8,7 +9,7 @@ from pydantic import BaseModel
 
 from olaf_controller.connection import Connection
 from olaf_controller.entries import planned_members
-from olaf_controller.errors import SwitchUnreachableError
+from olaf_controller.errors import SwitchUnreachableError, TlsMismatchError
 from olaf_controller.install import read_default, read_epoch, updates_due
 from olaf_controller.members import Rosters, fetch_rosters, read_members
 from olaf_controller.ownership import serves_another_run
@@ -17,7 +18,8 @@ from olaf_core.program import Program
 from olaf_core.server_api import ServerClient, ServerUnreachableError
 from olaf_core.status import Member, ServerStatus
 
-_State = Literal["admitted", "not admitted", "removed", "shut out"]
+_State = Literal["admitted", "not admitted", "removed", "shut out", "unknown"]
+log = logging.getLogger(__name__)
 
 
 class SwitchSurvey(BaseModel, frozen=True):
@@ -66,16 +68,20 @@ class Survey(BaseModel, frozen=True):
 async def survey(plan: Plan) -> Survey:
     rosters = await fetch_rosters(plan)
     switches, admitted = {}, []
+    others: _State = "not admitted"
     for name, site in plan.sites.switches.items():
         try:
             async with Connection(site.grpc, Program.at(plan.program)) as switch:
                 switches[name] = await _switch(switch, plan, name, rosters)
                 if switches[name].state in ("in step", "out of step"):
                     admitted += await read_members(switch, plan.switch_id(name))
-        except SwitchUnreachableError:
+        except SwitchUnreachableError as error:
             switches[name] = SwitchSurvey(address=site.grpc, state="unreachable")
+            others = "unknown"
+            if isinstance(error, TlsMismatchError):
+                log.warning("%s", error)
     jobs = {
-        job.settings.label: await asyncio.to_thread(_job, plan, job, rosters, admitted)
+        job.settings.label: await asyncio.to_thread(_job, plan, job, rosters, admitted, others)
         for job in plan.jobs
     }
     return Survey(switches=switches, jobs=jobs)
@@ -110,7 +116,9 @@ async def _switch(switch: Connection, plan: Plan, name: str, rosters: Rosters) -
     )
 
 
-def _job(plan: Plan, job: JobPlan, rosters: Rosters, admitted: list[Member]) -> JobSurvey:
+def _job(
+    plan: Plan, job: JobPlan, rosters: Rosters, admitted: list[Member], others: _State
+) -> JobSurvey:
     status, threshold = server_status(job), plan.experiment.queue.threshold
     return JobSurvey(
         server=job.site.grpc,
@@ -125,13 +133,14 @@ def _job(plan: Plan, job: JobPlan, rosters: Rosters, admitted: list[Member]) -> 
             )
             for number, cluster in enumerate(job.settings.clusters, 1)
         ],
-        workers=_workers(plan, job.number, rosters.get(job.number, []), admitted),
+        workers=_workers(plan, job.number, rosters.get(job.number, []), admitted, others),
     )
 
 
 def _workers(
-    plan: Plan, job: int, roster: list[Member], admitted: list[Member]
+    plan: Plan, job: int, roster: list[Member], admitted: list[Member], others: _State
 ) -> list[WorkerSurvey]:
+    """`others` is the state of those that no switch was seen to admit."""
     everyone = (*planned_members(plan), *admitted, *roster)
     members = {m.number: m for m in everyone if m.job == job and m.number}
     clusters = {worker.number: worker.cluster for worker in plan.workers if worker.job == job}
@@ -147,7 +156,7 @@ def _workers(
             number=n,
             cluster=clusters.get(n),
             address=addresses.get(n),
-            state=states.get(n, "not admitted"),
+            state=states.get(n, others),
         )
         for n in sorted({*clusters, *removed})
     ]

@@ -4,7 +4,7 @@ import asyncio
 
 from olaf.doctor.findings import Finding, fail, ok
 from olaf_controller.connection import Connection
-from olaf_controller.errors import SwitchUnreachableError
+from olaf_controller.errors import SwitchUnreachableError, TlsMismatchError
 from olaf_controller.install import read_epoch
 from olaf_core.plan import Plan
 from olaf_core.program import Program
@@ -28,6 +28,9 @@ async def _check(plan: Plan, name: str) -> Finding:
             if not await read_epoch(switch):
                 detail = f"{name} has the program, but its tables are blank"
                 return fail("switch", name, detail, _INSTALL)
+    except TlsMismatchError:
+        detail = f"{name} listens at {address}, but the TLS handshake fails"
+        return fail("switch", name, detail, "give the doctor the run's OLAF_TLS_ settings")
     except SwitchUnreachableError:
         return fail(
             "switch",

@@ -1,5 +1,6 @@
 """A run that is set up as docs/security.md says, and what a stranger gets out of it."""
 
+import asyncio
 import os
 import re
 import shutil
@@ -12,6 +13,8 @@ from unittest.mock import patch
 import psutil
 import pytest
 
+from olaf.doctor.examination import examine
+from olaf_controller.survey import survey
 from olaf_core.plan import Plan
 from olaf_core.server_api import ServerClient, ServerUnreachableError
 from olaf_core.wire import Kind
@@ -38,7 +41,9 @@ def listening_hosts(pids):
     return {one.laddr.ip.removeprefix("::ffff:") for one in sockets}
 
 
-def test_a_secured_run_learns_keeps_strangers_out_and_stores_no_credential(credentials, tmp_path):
+def test_a_secured_run_learns_keeps_strangers_out_and_stores_no_credential(
+    credentials, tmp_path, caplog
+):
     out, store = tmp_path / "run", tmp_path / "store"
     settings = ["--target-reward=1000", f"--set=server.store={store}", "--metrics"]
     with patch.dict(os.environ, credentials):
@@ -52,6 +57,10 @@ def test_a_secured_run_learns_keeps_strangers_out_and_stores_no_credential(crede
         stranger.sendto(join, plan.sites.switches["s1"].access.socket)
         with closing(ServerClient(site.grpc)) as client, pytest.raises(ServerUnreachableError):
             client.checkpoint()
+        assert "OLAF_TLS_" in examine(out)[-1].fix
+        (surveyed,) = asyncio.run(survey(plan)).jobs.values()
+        assert [worker.state for worker in surveyed.workers] == ["unknown"] * 2
+        assert "OLAF_TLS_" in caplog.text
         job = run.wait_for(
             lambda job: (
                 job["counts"].get("unknown")

@@ -87,7 +87,7 @@ def _switch_line(name: str, switch: "SwitchSurvey") -> str:
 
 
 def _job_lines(label: str, job: "JobSurvey") -> str:
-    state = "not running"
+    state = "no answer"
     if job.version is not None:
         state = f"version {job.version:,}, {job.env_steps:,} env steps"
     clusters = [
