@@ -14,6 +14,7 @@ from olaf_core.limits import MAX_EXPERIMENT_BYTES
     ("text", "message"),
     [
         ("#" * (MAX_EXPERIMENT_BYTES + 1), "an experiment file may have 2;"),
+        ("[[jobs]]\n" * 16, "jobs: this list has too many entries; give at most 15$"),
         ("seed = " + "1" * 5000, "thousands of digits"),
         ("seed = " + "[" * 5000, "nests brackets too deeply"),
         ("[compare.sweep]\n" + "a." * 1100 + "b = [1]", "hundreds of dotted parts"),

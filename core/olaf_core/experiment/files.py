@@ -88,6 +88,8 @@ def _explain(error: ErrorDetails) -> str:
         return f"{given!r} is not known; {suggest(str(given), choices)}"
     if kind == "missing":
         return "this key is required; add it"
+    if kind == "too_long":
+        return f"this list has too many entries; give at most {error['ctx']['max_length']}"
     if kind == "tuple_type" and isinstance(given, Mapping):
         return "this is a list of tables; write its header in [[double brackets]]"
     if kind == "model_type":
