@@ -1,6 +1,6 @@
 """Times a learner's backend on CartPole, in CPU time: `python benchmarks/backends.py native`."""
 
-import sys
+import argparse
 import time
 import timeit
 from contextlib import closing
@@ -25,7 +25,9 @@ def measure(backend: str, local_steps: int) -> tuple[float, float]:
 
 
 if __name__ == "__main__":
-    chosen = sys.argv[1] if len(sys.argv) > 1 else "auto"
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("backend", nargs="?", default="auto", choices=["auto", "native", "torch"])
+    chosen = parser.parse_args().backend
     start_up_s, gradient_s = measure(chosen, local_steps=0)
     _, local_s = measure(chosen, local_steps=10)
     print(f"imports and the first update   {start_up_s:.1f} s")

@@ -3,6 +3,7 @@
 python benchmarks/pulse_store.py runs/grpo/3e-6
 """
 
+import argparse
 import sys
 import time
 from pathlib import Path
@@ -50,7 +51,9 @@ def report(store: Store, checkpoints: list[Path]) -> None:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run", type=Path, help="a folder of step-* checkpoints")
+    steps = sorted(parser.parse_args().run.glob("step-*")) or parser.error("it holds no step-*")
     with TemporaryDirectory() as folder:
-        steps = sorted(Path(sys.argv[1]).glob("step-*"))
         publish(Store(folder), steps)
         report(Store(folder), steps)

@@ -5,6 +5,7 @@
 The peer is a bare loop of Python over a list of slots: no packet, no P4 program, no credit.
 """
 
+import argparse
 import math
 import os
 import random
@@ -104,4 +105,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    argparse.ArgumentParser(description=__doc__).parse_args()
     main()

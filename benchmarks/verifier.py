@@ -5,6 +5,7 @@ examples/unfair.toml (refuted), scaled up. The second times the bounded search a
 has to rule out every schedule. A process is ended when it has used the limit, 20 by default.
 """
 
+import argparse
 import resource
 import subprocess
 import sys
@@ -104,7 +105,7 @@ def row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def main(limit_s: int = 20) -> None:
+def main(limit_s: int) -> None:
     row("clusters", "shards", "olaf", "fifo")
     for size in SIZES:
         row(*size, *(command_cell(scaled(name, *size), limit_s) for name in ("fair", "unfair")))
@@ -115,4 +116,6 @@ def main(limit_s: int = 20) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("limit_seconds", nargs="?", type=int, default=20)
+    main(parser.parse_args().limit_seconds)

@@ -1,8 +1,9 @@
-"""`python -m tests.fuzz PARSER CASES [FIRST]`: exits with 1 if a case fails, and keeps its input.
+"""Fuzzes one of our parsers. Exits with 1 if a case fails, and keeps its input.
 
 A case fails if it raises anything but the parser's own error, crashes, or passes a cap.
 """
 
+import argparse
 import gc
 import logging
 import os
@@ -54,10 +55,10 @@ def first_failure(parser, seeds):
     return None
 
 
-def main(name, cases, first="0"):
+def main(name, cases, first):
     parser = import_module(f"tests.fuzz.parsers.{name}")
     parser.feed(parser.make(Random(-1)))  # So that the children share what it loads.
-    seeds, failures = range(int(first), int(first) + int(cases)), 0
+    seeds, failures = range(first, first + cases), 0
     while seeds and (failure := first_failure(parser, seeds)):
         seed, ending = failure
         kept = Path(tempfile.gettempdir()) / f"fuzz-{name}-{seed}"
@@ -69,7 +70,13 @@ def main(name, cases, first="0"):
 
 
 if __name__ == "__main__":
+    names = sorted(path.stem for path in Path(__file__).parent.glob("parsers/[a-z]*.py"))
+    command = argparse.ArgumentParser(prog="python -m tests.fuzz", description=__doc__)
+    command.add_argument("parser", choices=names)
+    command.add_argument("cases", type=int)
+    command.add_argument("first", type=int, nargs="?", default=0, help="the first case's seed")
+    given = command.parse_args()
     with tempfile.TemporaryDirectory() as cache:
-        if sys.argv[1] == "program":  # Every case is compiled, and none is worth keeping.
+        if given.parser == "program":  # Every case is compiled, and none is worth keeping.
             os.environ["XDG_CACHE_HOME"] = cache
-        sys.exit(main(*sys.argv[1:]))
+        sys.exit(main(given.parser, given.cases, given.first))
