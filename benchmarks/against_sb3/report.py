@@ -74,7 +74,8 @@ def plot(results: Results, envs: list[str], path: Path) -> None:
             panel.grid(axis="y", visible=False)
         style.label(
             figure,
-            "seconds from the command to the reward threshold: bars are medians, and dots seeds",
+            "seconds from the command to the reward threshold. Bars are medians, hollow if runs "
+            "were stopped, and dots are seeds",
         )
         figure.savefig(path, dpi=110)
 
