@@ -24,7 +24,9 @@ def main(settings: str, job_as_json: str, seed: int, threads: int) -> None:
     judging.say(excused_s=time.monotonic() - started_s)
 
     torch.set_num_threads(1)
-    envs = make_vec_env(job.env, recipe.envs, seed, env_kwargs={"disable_env_checker": True})
+    # SB3 asks for frames by default, and the lander then simulates its exhaust, many times slower.
+    plain = {"disable_env_checker": True, "render_mode": None}
+    envs = make_vec_env(job.env, recipe.envs, seed, env_kwargs=plain)
     if recipe.normalise:
         envs = VecNormalize(envs, **recipe.normalise)
     agent = PPO("MlpPolicy", envs, seed=seed, device="cpu", **recipe.ppo)
