@@ -35,14 +35,15 @@ def table(results: Results, envs: list[str]) -> str:
     for env in envs:
         ours_s = median_of(results.of(env, OLAF))
         for contender, name in (NAMES | {FIRST_RUN: "OLAF's first run"}).items():
-            timings = results.of(env, contender)
+            timings = results.of_every_seed(env, contender)
             rows.append([env if contender == OLAF else "", name, *_cells(timings, ours_s)])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
 def _cells(timings: list[Timing], ours_s: float) -> list[str]:
     threads, median_s = timings[0].threads, least_median_s(timings)
-    seeds = ", ".join(_seconds([timing]) for timing in timings) if len(timings) > 1 else ""
+    each = (_seconds([timing]) for timing in timings if timing.process_s)
+    seeds = ", ".join(each) if len(timings) > 1 else ""
     if not is_median_known(timings):
         share = f"under {ours_s / median_s:.2f}" if threads else ""
         return [_seconds(timings), seeds, "", "", "", str(threads or ""), share]
@@ -68,7 +69,7 @@ def plot(results: Results, envs: list[str], path: Path) -> None:
         for panel, env in zip(panels, envs, strict=True):
             for row, contender in enumerate(NAMES):
                 colour = style.BLUE if contender == OLAF else style.GREY
-                _draw_bar(panel, row, results.of(env, contender), colour)
+                _draw_bar(panel, row, results.of_every_seed(env, contender), colour)
             panel.set(title=env, xlim=(0, 1.1 * panel.get_xlim()[1]), ylim=(len(NAMES) - 0.5, -0.7))
             panel.set_yticks(range(len(NAMES)), NAMES.values())
             panel.grid(axis="y", visible=False)

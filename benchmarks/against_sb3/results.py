@@ -45,6 +45,12 @@ class Results:
     def of(self, env: str, contender: str) -> list[Timing]:
         return [timing for key, timing in self._timings.items() if key[:2] == (env, contender)]
 
+    def of_every_seed(self, env: str, contender: str) -> list[Timing]:
+        """A seed that was skipped counts as stopped at once, since it might have been quick."""
+        timings = self.of(env, contender)
+        skipped = 0 if contender == FIRST_RUN else len(self.of(env, OLAF)) - len(timings)
+        return timings + [Timing(process_s=0)] * skipped
+
     def ensure(
         self, env: str, contender: str, seed: int, run: Callable[[], Timing], limit_s: float = 0
     ) -> Timing:
