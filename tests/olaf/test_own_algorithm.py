@@ -41,7 +41,8 @@ def test_an_interrupt_leaves_no_process_and_a_run_that_loads_and_resumes(tmp_pat
 
     def notice(progress):
         job = progress.jobs["Linear"]
-        if len(job.clusters) == 2 and job.version > 2:
+        has_reported = job.env_steps > 0  # Reports may come later than the updates that they count.
+        if len(job.clusters) == 2 and job.version > 2 and has_reported:
             moved.set()
 
     def interrupted(pool):
